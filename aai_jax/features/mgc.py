@@ -1,0 +1,160 @@
+"""MGC-LSP, the input features of Csapo (2020), as batched Newton steps.
+
+Mel-generalised cepstral analysis (Tokuda et al. 1994) with gamma = -1/3 models a frame's spectrum
+as `gain / A**3`, where `A = 1 + sum(a[m] * phi[m])` over a frequency-warped basis. The best `a`
+minimises `mean(periodogram * |A|**6)`, which is convex. Frames lie along the last axis throughout,
+so that the small per-frame algebra runs as vector arithmetic.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+
+from aai_jax.features import clock
+from aai_jax.features.lsp import line_spectral_frequencies
+from aai_jax.recording import SAMPLE_RATE
+
+ORDER = 24
+ALPHA = 0.42
+WINDOW = 1024
+_INT16_SCALE = 32768
+_PERIODOGRAM_FLOOR = 1e-8
+_BLOCK = 128  # Frames at a time: few enough to stay in cache.
+_MAX_STEPS = 40
+_TOLERANCE = 1e-5  # Of the criterion's relative fall in a step; the next step would square it.
+
+_dot = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+
+
+def mgc_lsp(
+    audio: ArrayLike, sample_rate: float, frame_rate: float = clock.PAPER_FRAME_RATE
+) -> Float[np.ndarray | Array, "frames 25"]:
+    """The gain and 24 line spectral frequencies (radians) of each frame, as SPTK computes them.
+
+    `audio` is mono, in -1..1. It is analysed at 20 kHz, and frame k is centred on sample
+    `round(k * 20000 / frame_rate)`. A plain call returns a NumPy array and compiles once for all
+    lengths. Under `jit` or `vmap`, both rates must be static.
+    """
+    if isinstance(audio, jax.core.Tracer):
+        return _traced_mgc_lsp(audio, sample_rate, frame_rate)
+    audio = clock.as_waveform(audio, sample_rate)
+    count = clock.frame_count(len(audio), sample_rate, frame_rate)
+    centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
+    blocks = clock.frame_blocks(clock.resample(audio, sample_rate), centres, WINDOW, _BLOCK)
+    with jax.core.eval_context():  # Sound that a jitted function closes over arrives here too.
+        features = np.array([np.asarray(_analyse(block)) for block in blocks], np.float32)
+    return features.reshape(-1, ORDER + 1)[:count]
+
+
+def _traced_mgc_lsp(audio: jax.core.Tracer, sample_rate: float, frame_rate: float) -> Array:
+    clock.check_format(audio.shape, audio.dtype, sample_rate)
+    count = clock.frame_count(len(audio), sample_rate, frame_rate)
+    centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
+    sound = audio.astype(jnp.float32)
+    if sample_rate != SAMPLE_RATE:
+        length = round(len(sound) * SAMPLE_RATE / sample_rate) + 1
+        sound = jax.pure_callback(
+            lambda sound: clock.excerpt(clock.resample(np.asarray(sound), sample_rate), 0, length),
+            jax.ShapeDtypeStruct((length,), jnp.float32),
+            sound,
+            vmap_method="sequential",
+        )
+    padded = jnp.pad(sound, (WINDOW // 2, WINDOW))
+    frames = jax.vmap(lambda centre: jax.lax.dynamic_slice(padded, (centre,), (WINDOW,)))
+    features = jax.lax.map(lambda block: _analyse(frames(block)), centres.reshape(-1, _BLOCK))
+    return features.reshape(-1, ORDER + 1)[:count]
+
+
+@jax.jit
+def _analyse(frames: Float[Array, "batch 1024"]) -> Float[Array, "batch 25"]:
+    window = np.blackman(WINDOW)
+    spectrum = jnp.fft.rfft(frames * np.float32(_INT16_SCALE * window / np.linalg.norm(window)))
+    a, criterion = _minimise((spectrum.real**2 + spectrum.imag**2).T + _PERIODOGRAM_FLOOR)
+    # A as a polynomial in the warped delay; its constant term moves into the gain.
+    constant = 1 + ALPHA * a[:1]
+    polynomial = (a + ALPHA * jnp.pad(a[1:], ((0, 1), (0, 0)))) / constant
+    gain = jnp.sqrt(criterion) / constant**3
+    return jnp.concatenate([gain, line_spectral_frequencies(polynomial)]).T
+
+
+class _Basis(NamedTuple):
+    """The warped basis on the FFT's bins, and the sums over bins that a Newton step needs."""
+
+    response: Float[np.ndarray, "2*bins order"]  # a -> real and imaginary parts of A - 1
+    gradient: Float[np.ndarray, "order 2*bins"]  # against phi[m]
+    toeplitz: Float[np.ndarray, "order bins"]  # against phi[m] * conj(phi[n]), by m - n
+    hankel: Float[np.ndarray, "2*order-1 2*bins"]  # against phi[m] * phi[n], by m + n
+    mean: Float[np.ndarray, " bins"]  # over the whole circle, from its upper half
+
+
+def _warped_basis() -> _Basis:
+    delay = np.exp(-1j * np.linspace(0, np.pi, WINDOW // 2 + 1))
+    powers = ((delay - ALPHA) / (1 - ALPHA * delay)) ** np.arange(2 * ORDER - 1)[:, None]
+    first = (1 - ALPHA**2) * delay / (1 - ALPHA * delay)
+    mean = np.r_[1, np.full(WINDOW // 2 - 1, 2), 1] / WINDOW
+
+    def parts(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values.real, values.imag], axis=1, dtype=np.float32)
+
+    return _Basis(
+        response=parts(first * powers[:ORDER]).T,
+        gradient=parts(mean * first * powers[:ORDER]),
+        toeplitz=np.float32(mean * abs(first) ** 2 * powers[:ORDER].real),
+        hankel=parts(mean * first**2 * powers),
+        mean=np.float32(mean),
+    )
+
+
+def _minimise(
+    periodogram: Float[Array, "bins batch"],
+) -> tuple[Float[Array, "order batch"], Float[Array, " batch"]]:
+    """The `a` that minimises `mean(periodogram * |A|**6)`, and that minimum.
+
+    The first step is linear prediction of the periodogram's cube root, which lands close by. It is
+    Newton's step on `mean(cbrt(periodogram) * |A|**2)`, so it shares the loop's body.
+    """
+    basis = _warped_basis()
+    rows, columns = np.indices((ORDER, ORDER))
+    cube_root = jnp.exp(jnp.log(periodogram) / 3)
+
+    def newton_step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        step, a, _, _ = state
+        real, imag = jnp.split(_dot(basis.response, a), 2)
+        real += 1
+        power = real**2 + imag**2
+        exponent = jnp.where(step == 0, 1.0, 3.0)
+        scale = jnp.where(step == 0, cube_root, periodogram * power)
+        weight = scale * power
+        gradient = _dot(basis.gradient, jnp.concatenate([weight * real, weight * imag]))
+        toeplitz = _dot(basis.toeplitz, weight)
+        squared = jnp.concatenate([scale * (real**2 - imag**2), scale * 2 * real * imag])
+        hankel = _dot(basis.hankel, squared)
+        hessian = exponent * toeplitz[abs(rows - columns)] + (exponent - 1) * hankel[rows + columns]
+        change = _solve(hessian, gradient)
+        criterion = _dot(basis.mean, weight * power)
+        fall = exponent * jnp.sum(gradient * change, axis=0)
+        unsettled = (step == 0) | jnp.any(fall > _TOLERANCE * criterion)
+        return step + 1, a - change, criterion - fall, unsettled & (step < _MAX_STEPS)
+
+    a = jnp.zeros((ORDER, periodogram.shape[1]), jnp.float32)
+    start = (jnp.array(0), a, a[0], jnp.array(True))
+    _, a, criterion, _ = jax.lax.while_loop(lambda state: state[-1], newton_step, start)
+    return a, criterion
+
+
+def _solve(matrix: Float[Array, "n n batch"], vector: Float[Array, "n batch"]) -> Array:
+    """Gauss-Jordan elimination; a positive definite matrix needs no pivoting."""
+    size = len(vector)
+
+    def eliminate(index: Array, system: Array) -> Array:
+        row = system[index] / system[index, index]
+        is_pivot = jnp.arange(size)[:, None, None] == index
+        return jnp.where(is_pivot, row, system - system[:, index, None] * row)
+
+    system = jnp.concatenate([matrix, vector[:, None]], axis=1)
+    return jax.lax.fori_loop(0, size, eliminate, system)[:, -1]
