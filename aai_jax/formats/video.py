@@ -1,0 +1,194 @@
+"""Video files and still images, as grey frames at a constant rate."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
+from jaxtyping import Float, UInt8
+
+from aai_jax.errors import InputError
+from aai_jax.formats.audio import to_pcm
+from aai_jax.formats.containers import Source, check_duration, name_of, open_container, start_of
+from aai_jax.formats.files import atomic_write
+from aai_jax.limits import MAX_FILE_BYTES, MAX_IMAGE_SIDE
+from aai_jax.recording import SAMPLE_RATE
+
+WRITABLE_SUFFIXES = (".mp4", ".avi", ".gif")
+_GIF_RATE = 25  # A GIF counts time in hundredths of a second.
+_AAC_RATE = 44_100  # AAC has no 20 kHz.
+
+Frames = UInt8[np.ndarray, "time height width"] | UInt8[np.ndarray, "time height width 3"]
+
+
+class Video(NamedTuple):
+    frames: UInt8[np.ndarray, "time height width"]
+    frame_rate: float
+    start: float  # Seconds by which the first frame follows the start of the file's sound.
+
+
+def read_video(source: Source) -> Video:
+    """Decodes a video, or an image as one frame. A variable rate is resampled to a constant one."""
+    name = name_of(source)
+    with open_container(source) as container:
+        if not container.streams.video:
+            raise InputError(f"{name} has no picture")
+        stream = container.streams.video[0]
+        _check_size(name, stream.frames, stream.height, stream.width)
+        to_grey = VideoReformatter()
+        pixels, stamps, packets = bytearray(), [], 0
+        shape = None
+        for packet in container.demux(stream):
+            packets += 1
+            for frame in packet.decode():
+                shape = shape or (frame.height, frame.width)
+                if shape != (frame.height, frame.width):
+                    raise InputError(f"{name} changes its image size at frame {len(stamps)}")
+                _check_size(name, len(stamps), *shape)
+                grey = to_grey.reformat(
+                    frame,
+                    format="gray",
+                    src_color_range=frame.color_range,
+                    dst_color_range=ColorRange.JPEG,
+                    threads=1,
+                )
+                pixels += grey.to_ndarray().tobytes()
+                stamps.append(frame.time)
+        stated_rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+        stated_frames, origin = stream.frames, start_of(container)
+    if shape is None:
+        raise InputError(f"{name} has no frames")
+
+    frames = np.frombuffer(pixels, np.uint8).reshape(-1, *shape)
+    if len(frames) == 1 or None in stamps:
+        video = Video(frames, stated_rates[0], 0.0)
+    else:
+        video = _at_constant_rate(name, frames, np.sort(np.array(stamps)) - origin, stated_rates)
+    if max(packets, len(video.frames) + 1) < stated_frames:
+        raise InputError(f"{name} is truncated: it holds {len(frames)} of {stated_frames} frames")
+    return video
+
+
+def _at_constant_rate(
+    name: str,
+    frames: UInt8[np.ndarray, "time height width"],
+    times: Float[np.ndarray, " time"],
+    stated_rates: list[float],
+) -> Video:
+    # Time stamps are rounded, so they only choose among the header's exact rates.
+    usual_step = np.median(np.diff(times))
+    rate = min(stated_rates, key=lambda rate: abs(rate * usual_step - 1))
+    check_duration(name, times[-1])
+    count = round((times[-1] - times[0]) * rate) + 1
+    _check_size(name, count, *frames.shape[1:])
+    nearest = np.searchsorted((times[1:] + times[:-1]) / 2, times[0] + np.arange(count) / rate)
+    if not np.array_equal(nearest, np.arange(len(frames))):
+        frames = frames[nearest]
+    return Video(frames, rate, max(0.0, float(times[0])))
+
+
+def _check_size(name: str, count: int, height: int, width: int) -> None:
+    if max(height, width) > MAX_IMAGE_SIDE:
+        raise InputError(f"{name} is {width}x{height}; the limit is {MAX_IMAGE_SIDE} pixels a side")
+    if count * height * width > MAX_FILE_BYTES:
+        raise InputError(f"{name} decodes to over {MAX_FILE_BYTES >> 30} GiB, the limit; cut it")
+
+
+def to_uint8(frames: Float[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
+    """From the 0..1 scale."""
+    return (np.clip(frames, 0, 1) * 255 + 0.5).astype(np.uint8)
+
+
+def write_video(
+    path: Path,
+    frames: Frames,
+    frame_rate: float,
+    audio: Float[np.ndarray, " samples"] | None = None,
+    comment: str = "",
+) -> None:
+    """Grey or RGB frames as `.mp4` (H.264), `.avi` (uncompressed) or `.gif` (25 fps, no sound)."""
+    suffix = path.suffix.lower()
+    if suffix not in WRITABLE_SUFFIXES:
+        raise InputError(f"{path}: a video's name must end in {', '.join(WRITABLE_SUFFIXES)}")
+    with atomic_write(path) as partial, partial.open("wb") as file:
+        if suffix == ".gif":
+            _encode_gif(file, frames, frame_rate, comment)
+        else:
+            encode_video(file, suffix[1:], frames, frame_rate, audio, comment)
+
+
+def encode_video(
+    file: IO[bytes],
+    container_format: str,
+    frames: Frames,
+    frame_rate: float,
+    audio: Float[np.ndarray, " samples"] | None = None,
+    comment: str = "",
+) -> None:
+    """Writes "mp4" or "avi" to an open file. In an mp4, odd sides grow by a repeated pixel."""
+    compressed = container_format == "mp4"
+    given_format = "gray" if frames.ndim == 3 else "rgb24"
+    if compressed and (frames.shape[1] % 2 or frames.shape[2] % 2):
+        padding = [(0, 0), (0, frames.shape[1] % 2), (0, frames.shape[2] % 2), (0, 0)]
+        frames = np.pad(frames, padding[: frames.ndim], mode="edge")
+    rate = Fraction(frame_rate).limit_denominator(10_000)
+    with av.open(file, "w", format=container_format) as container:
+        container.metadata["comment"] = comment
+        if compressed:
+            video = container.add_stream("h264", rate, {"crf": "16", "preset": "veryfast"})
+            video.pix_fmt = "yuv420p"
+        else:
+            video = container.add_stream("rawvideo", rate)
+            video.pix_fmt = "gray" if frames.ndim == 3 else "bgr24"
+        video.height, video.width = frames.shape[1:3]
+        if audio is not None:
+            codec, sample_rate = ("aac", _AAC_RATE) if compressed else ("pcm_s16le", SAMPLE_RATE)
+            sound = container.add_stream(codec, sample_rate, layout="mono")
+            assert isinstance(sound, av.AudioStream)
+
+        converter = VideoReformatter()
+        sent = 0
+        for index, image in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), given_format)
+            frame = converter.reformat(
+                frame,
+                format=video.pix_fmt,
+                src_color_range=ColorRange.JPEG,
+                dst_color_range=ColorRange.MPEG if compressed else ColorRange.JPEG,
+                threads=1,
+            )
+            frame.pts = index
+            container.mux(video.encode(frame))
+            # Sound goes in step with the picture, so that the file can be streamed.
+            due = None if index == len(frames) - 1 else round((index + 1) / rate * SAMPLE_RATE)
+            if audio is not None and len(piece := audio[sent:due]):
+                container.mux(sound.encode(_sound_frame(piece, sent)))
+                sent += len(piece)
+        container.mux(video.encode(None))
+        if audio is not None:
+            container.mux(sound.encode(None))
+
+
+def _sound_frame(audio: Float[np.ndarray, " samples"], first_sample: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(to_pcm(audio)[None], "s16", "mono")
+    frame.sample_rate, frame.pts = SAMPLE_RATE, first_sample
+    frame.time_base = Fraction(1, SAMPLE_RATE)
+    return frame
+
+
+def _encode_gif(file: IO[bytes], frames: Frames, frame_rate: float, comment: str) -> None:
+    from PIL import Image
+
+    shown = np.arange(0, len(frames), frame_rate / _GIF_RATE).round().clip(0, len(frames) - 1)
+    images = (Image.fromarray(frames[int(index)]) for index in shown)
+    next(images).save(
+        file,
+        "GIF",
+        save_all=True,
+        append_images=images,
+        duration=1000 // _GIF_RATE,
+        loop=0,
+        comment=comment,
+    )

@@ -1,0 +1,37 @@
+"""Single-file HTML pages from the templates beside this module. Everything is escaped."""
+
+import base64
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from aai_jax.formats.files import write_text
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    """Templates extend `base.html`, `include` their scripts, and pass data with `tojson`."""
+    write_text(path, _templates().get_template(template).render(context))
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("aai_jax.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    return environment
+
+
+def _number(value: float | None, decimals: int = 3) -> str:
+    return "–" if value is None or not math.isfinite(value) else f"{value:.{decimals}f}"

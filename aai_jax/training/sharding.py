@@ -1,0 +1,33 @@
+"""Data parallelism: every device holds the weights and the data, and takes part of each batch."""
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array, Int, PyTree
+
+
+def data_mesh() -> Mesh | None:
+    """All devices of all hosts, or None where there is only one."""
+    return Mesh(np.array(jax.devices()), ("batch",)) if jax.device_count() > 1 else None
+
+
+def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
+    """Puts a copy of every array on each device. Every host must pass the same values."""
+    if mesh is None:
+        return jax.device_put(tree)
+    everywhere = NamedSharding(mesh, PartitionSpec())
+    return jax.tree.map(
+        lambda leaf: jax.make_array_from_process_local_data(everywhere, np.asarray(leaf)), tree
+    )
+
+
+def shard_batch(indices: Int[Array, " batch"], mesh: Mesh | None) -> Int[Array, " batch"]:
+    """Spreads a batch's indices over the devices; the work on those examples follows them."""
+    if mesh is None:
+        return indices
+    return jax.lax.with_sharding_constraint(indices, NamedSharding(mesh, PartitionSpec("batch")))
+
+
+def is_main_process() -> bool:
+    """Whether this host is the one that writes files."""
+    return jax.process_index() == 0

@@ -1,0 +1,55 @@
+"""What the builders share: prepared data is named after its sources, and is built once."""
+
+import dataclasses
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import filelock
+import tensorflow_datasets as tfds
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short name for JSON-able values, such as file checksums and settings."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def named_after(config: tfds.core.BuilderConfig, *sources: Any) -> tfds.core.BuilderConfig:
+    """A config whose folder changes whenever `sources` do, so that stale data is never read."""
+    return dataclasses.replace(config, name=f"{config.name}_{fingerprint(*sources)}")
+
+
+class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+    """Writes ArrayRecord files, which need no TensorFlow, and is safe under concurrent starts."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs["file_format"] = kwargs.get("file_format") or "array_record"
+        super().__init__(**kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+
+    def dataset_info(self, features: dict[str, Any], **details: Any) -> tfds.core.DatasetInfo:
+        """For `_info`. Records keep their order, and `info.metadata` is stored with them."""
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=tfds.features.FeaturesDict(features),
+            metadata=tfds.core.MetadataDict(),
+            disable_shuffling=True,
+            **details,
+        )
+
+    def download_and_prepare(self, **kwargs: Any) -> None:
+        folder = Path(self.data_dir)
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(folder.parent / ".lock"):
+                if not folder.exists():
+                    super().download_and_prepare(**kwargs)
+        # Another process may have been the one that prepared it.
+        self.info.read_from_directory(folder)
