@@ -1,0 +1,158 @@
+"""The one reader of users' delimited text, whatever spreadsheet or script saved it."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+
+import chardet
+import clevercsv
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Shaped
+
+from aai_jax.errors import InputError
+
+MISSING = ("", "*", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_DELIMITERS = [",", ";", "\t", "|", " "]
+
+
+def decode_text(data: bytes) -> str:
+    """Text in whichever encoding it was saved in, without a byte-order mark."""
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return data.decode(found["encoding"] or "utf-8", errors="replace")
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Cells as stripped text. The index holds each row's line in the file, for messages."""
+
+    name: str
+    cells: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def columns(self) -> list:
+        return list(self.cells.columns)
+
+    def error(self, row: int, cause: str) -> InputError:
+        """An error that points at the file's line for a row, counted from 0."""
+        return InputError(f"{self.name}, line {self.cells.index[row]}: {cause}")
+
+    def rows(self, chosen: slice | np.ndarray) -> Table:
+        return Table(self.name, self.cells.iloc[chosen])
+
+    def under_header(self, pattern: str) -> Table | None:
+        """The rows below the first one with a cell that matches, named by that row; else None.
+
+        Names are compared and returned in lower case, with single spaces and no `(unit)`.
+        """
+        for row in range(min(len(self), 50)):
+            names = [column_name(cell) for cell in self.cells.iloc[row]]
+            if any(re.fullmatch(pattern, name) for name in names):
+                return self._named_by(row, names)
+        return None
+
+    def _named_by(self, row: int, names: list[str]) -> Table:
+        if repeated := [name for name in names if name and names.count(name) > 1]:
+            raise self.error(row, f"two columns are named {repeated[0]!r}; rename one.")
+        below = self.cells.iloc[row + 1 :]
+        # Files that were joined end to end repeat their header.
+        body = Table(self.name, below[(below != self.cells.iloc[row]).any(axis=1)])
+        width = max(i for i, name in enumerate(names) if name) + 1
+        if (overfull := (body.cells.iloc[:, width:] != "").any(axis=1).to_numpy()).any():
+            raise body.error(
+                int(overfull.argmax()),
+                f"more cells than the header's {width}. If commas mark decimals, "
+                "separate the columns with semicolons.",
+            )
+        named = [i for i, name in enumerate(names) if name]
+        return Table(self.name, body.cells.iloc[:, named].set_axis([*filter(None, names)], axis=1))
+
+    def text(self, column: Hashable) -> Shaped[np.ndarray, " rows"]:
+        """A column's labels; empty where the cell, or the whole column, is missing."""
+        if column not in self.cells:
+            return np.full(len(self), "")
+        cells = self.cells[column].str.normalize("NFC")
+        # A leading apostrophe only keeps a spreadsheet from running the label as a formula.
+        cells = cells.str.replace(r"^'([=+\-@])", r"\1", regex=True)
+        return cells.mask(cells.str.lower().isin(MISSING), "").to_numpy(dtype=str)
+
+    def numbers(self, columns: Sequence[Hashable]) -> Float[np.ndarray, "rows columns"]:
+        """Columns as numbers, with decimal points or decimal commas; NaN where missing."""
+        cells = pd.Series(self.cells[list(columns)].to_numpy().ravel(), dtype="str")
+        values = _to_numbers(cells)
+
+        def refuse(faulty: np.ndarray, cause: Callable[[str], str]) -> None:
+            if faulty.any():
+                row, column = divmod(int(faulty.argmax()), len(columns))
+                name = columns[column]
+                place = f"column {name + 1 if isinstance(name, int) else name}"
+                raise self.error(row, f"{place}: {cause(cells[faulty.argmax()])}")
+
+        refuse(
+            ~np.isfinite(values) & ~cells.str.lower().isin(MISSING).to_numpy(),
+            lambda cell: f"{cell[:40]!r} is not a number; correct it or leave the cell empty.",
+        )
+        if cells.str.contains(".", regex=False).any():
+            refuse(
+                cells.str.contains(",", regex=False).to_numpy(),
+                lambda cell: f"{cell!r} has a comma where others have a point; use one of them.",
+            )
+        return values.reshape(len(self), len(columns))
+
+    def is_numeric(self) -> Shaped[np.ndarray, "rows columns"]:
+        """Which cells hold a number."""
+        cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
+        return np.isfinite(_to_numbers(cells)).reshape(self.cells.shape)
+
+
+def column_name(cell: str) -> str:
+    """`' G1 (mm)'` and `'g1'` name the same column."""
+    return " ".join(re.sub(r"[(\[].*[)\]]$", "", cell).lower().replace("_", " ").split())
+
+
+def read_table(path: Path | str) -> Table:
+    """Every row that is not blank or a `#` comment, in columns numbered from 0."""
+    try:
+        text = decode_text(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if "\0" in text or text.startswith("PK\x03\x04"):
+        raise InputError(f"{path} is not a text table; save it as CSV.")
+    lines = io.StringIO(text, newline=None).readlines()
+    delimiter = _delimiter(lines)
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = {}
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("# "):
+                rows[reader.line_num] = cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}; check its quotes.") from error
+    if not rows:
+        raise InputError(f"{path} is empty.")
+    width = max(map(len, rows.values()))
+    padded = [row + [""] * (width - len(row)) for row in rows.values()]
+    return Table(str(path), pd.DataFrame(padded, index=list(rows), dtype="str"))
+
+
+def _delimiter(lines: list[str]) -> str:
+    sample = "".join([line for line in lines if line.strip()][:40])
+    dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _to_numbers(cells: pd.Series) -> Float[np.ndarray, " cells"]:
+    plain = cells.str.replace(",", ".", regex=False).str.replace("\N{MINUS SIGN}", "-", regex=False)
+    return pd.to_numeric(plain, errors="coerce").to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,1 @@
+"""Tongue shapes: grid lines, the two-number model, and its baselines."""
