@@ -1,0 +1,115 @@
+"""Checks on what callers pass. They read shapes and types only, so they also run under jit."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+if TYPE_CHECKING:
+    from jax.typing import ArrayLike
+
+AnyArray: TypeAlias = jax.Array | np.ndarray
+
+_IMPLIED_RANGES = {np.dtype(np.uint8): 255.0, np.dtype(np.uint16): 65535.0}
+_MAX_CHANNELS = 4
+
+
+def as_array(values: ArrayLike) -> AnyArray:
+    """Leaves NumPy data on the host, so that a long video is never copied whole."""
+    array = values if isinstance(values, jax.Array) else np.asarray(values)
+    if array.dtype.kind in "cOSU":
+        raise ValueError(f"Expected real numbers, got {array.dtype}: pass an array of pixels.")
+    return array
+
+
+def working_dtype(*arrays: AnyArray) -> np.dtype:
+    """float32, unless an input is float64 and JAX has been told to keep that."""
+    double = any(array.dtype == np.float64 for array in arrays)
+    return jax.dtypes.canonicalize_dtype(np.float64 if double else np.float32)
+
+
+def check_is_image(image: AnyArray, advice: str) -> None:
+    """Refuses an array whose last two axes are plainly not height and width."""
+    if image.ndim < 2 or 0 in image.shape[-2:]:
+        raise ValueError(f"Expected images shaped [..., height, width], got {image.shape}.")
+    if image.ndim > 2 and image.shape[-1] <= _MAX_CHANNELS:
+        raise ValueError(f"Shape {image.shape} looks like channels-last colour: {advice}.")
+
+
+def as_images(*arrays: ArrayLike, channel_axis: int | None) -> tuple[AnyArray, ...]:
+    """Gives each array the shape [..., channel, height, width], and checks that they pair up."""
+    given = [as_array(array) for array in arrays]
+    if channel_axis is None:
+        for image in given:
+            check_is_image(image, "pass channel_axis=-1")
+        images = tuple(image[..., None, :, :] for image in given)
+    else:
+        rank = max(image.ndim for image in given)
+        images = tuple(_channels_first(image, channel_axis, rank) for image in given)
+
+    batches = {image.shape[:-3] for image in images} - {()}
+    if len(batches) > 1 or len({image.shape[-3:] for image in images}) > 1:
+        shapes = " and ".join(str(image.shape) for image in given)
+        raise ValueError(
+            f"Shapes {shapes} do not match: resize or trim them to one shape, or pass a single"
+            " image to compare with every image of a batch."
+        )
+    return images
+
+
+def _channels_first(image: AnyArray, channel_axis: int, rank: int) -> AnyArray:
+    # Counted from the end, the axis is also right for a single image beside a batch.
+    axis = channel_axis - rank if channel_axis >= 0 else channel_axis
+    if image.ndim < 3 or not -image.ndim <= axis < 0:
+        raise ValueError(
+            f"channel_axis={channel_axis} does not fit shape {image.shape}: name the colour"
+            " axis, or leave channel_axis out for grey images."
+        )
+    return (jnp if isinstance(image, jax.Array) else np).moveaxis(image, axis, -3)
+
+
+def on_one_scale(
+    a: ArrayLike, b: ArrayLike, data_range: ArrayLike | None
+) -> tuple[AnyArray, AnyArray, ArrayLike]:
+    """Returns both images in the same units, and the distance from black to white in those."""
+    a, b = as_array(a), as_array(b)
+    implied = _IMPLIED_RANGES.get(a.dtype), _IMPLIED_RANGES.get(b.dtype)
+    if data_range is None:
+        if implied[0] is None or implied[1] is None:
+            raise ValueError(
+                f"The range of {a.dtype if implied[0] is None else b.dtype} images cannot be"
+                " guessed: pass data_range=1.0 for pixels in 0..1, or 255 for pixels in 0..255."
+            )
+        if a.dtype == b.dtype:
+            return a, b, implied[0]
+        a, b = (x.astype(np.uint16) * 257 if x.dtype == np.uint8 else x for x in (a, b))
+        return a, b, 65535.0
+
+    if np.ndim(data_range):
+        raise ValueError(f"data_range must be one number, white minus black; got {data_range}.")
+    if isinstance(data_range, jax.core.Tracer):
+        return a, b, data_range
+    span = float(np.asarray(data_range))
+    if not 0 < span < math.inf:
+        raise ValueError(f"data_range must be positive and finite, white minus black; got {span}.")
+    if a.dtype != b.dtype and set(implied) - {None, span}:
+        raise ValueError(
+            f"It is unclear whether data_range={span:g} holds for both the {a.dtype} and the"
+            f" {b.dtype} image: convert them to one type and one scale."
+        )
+    return a, b, span
+
+
+def in_same_units(a: ArrayLike, b: ArrayLike) -> tuple[AnyArray, AnyArray]:
+    """For scores that need no range, but would be wrong between 0..255 and 0..1."""
+    a, b = as_array(a), as_array(b)
+    if a.dtype != b.dtype and (a.dtype in _IMPLIED_RANGES or b.dtype in _IMPLIED_RANGES):
+        raise ValueError(
+            f"A {a.dtype} and a {b.dtype} image may be on different scales: convert them to one"
+            " type and one scale."
+        )
+    return a, b
