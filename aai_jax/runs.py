@@ -17,11 +17,12 @@ import aai_jax
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_json
 from aai_jax.training import checkpoints
+from aai_jax.training.sharding import is_main_process
 
 FORMAT_VERSION = 1
 
 # These leave the sequence of trained weights as it is, so a run may carry on under new values.
-_FREE_SETTINGS = ("data.path", "train.max_epochs", "report.")
+_FREE_SETTINGS = ("data.path", "train.max_epochs", "shapes.")
 _RESULTS = ("checkpoints", "history.csv", "metrics.json", "scores.csv", "report.html", "figures")
 
 
@@ -61,7 +62,8 @@ class RunFolder:
                 f"the data differs from what {path} was trained on; choose another --workdir"
             )
         run = cls(path, config, fingerprint, facts)
-        run.write()
+        if is_main_process():
+            run.write()
         return run
 
     def write(self) -> None:
@@ -89,6 +91,9 @@ def claim(path: Path) -> Iterator[None]:
     """Keeps other processes from writing to a run folder. The lock dies with its process."""
     import filelock
 
+    if not is_main_process():
+        yield
+        return
     path.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(path / ".lock")
     try:

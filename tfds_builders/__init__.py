@@ -1,1 +1,6 @@
-"""TFDS builders."""
+"""Importing this package registers the builders with TFDS. None of them needs TensorFlow."""
+
+from tfds_builders.rtmri_folder import RtmriFolder
+from tfds_builders.usc_timit import UscTimit
+
+__all__ = ["RtmriFolder", "UscTimit"]

@@ -1,13 +1,18 @@
 """What the builders share: prepared data is named after its sources, and is built once."""
 
+import contextlib
 import dataclasses
 import hashlib
+import io
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
 import filelock
 import tensorflow_datasets as tfds
+
+log = logging.getLogger("aai_jax.data")
 
 
 def fingerprint(*parts: Any) -> str:
@@ -43,6 +48,16 @@ class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             disable_shuffling=True,
             **details,
         )
+
+    def prepare(self) -> None:
+        """`download_and_prepare` with one line in the log in place of TFDS's running commentary."""
+        log.info("%s %s", "Reusing" if Path(self.data_dir).exists() else "Preparing", self.data_dir)
+        tfds.disable_progress_bar()
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                self.download_and_prepare()
+        finally:
+            tfds.enable_progress_bar()
 
     def download_and_prepare(self, **kwargs: Any) -> None:
         folder = Path(self.data_dir)

@@ -83,6 +83,7 @@ def set_up_process() -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("absl").setLevel(logging.ERROR)  # TFDS and Orbax warn of what is routine.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aai-jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -1,5 +1,8 @@
 """Video files and still images, as grey frames at a constant rate."""
 
+import itertools
+import math
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -20,7 +23,7 @@ WRITABLE_SUFFIXES = (".mp4", ".avi", ".gif")
 _GIF_RATE = 25  # A GIF counts time in hundredths of a second.
 _AAC_RATE = 44_100  # AAC has no 20 kHz.
 
-Frames = UInt8[np.ndarray, "time height width"] | UInt8[np.ndarray, "time height width 3"]
+Image = UInt8[np.ndarray, "height width"] | UInt8[np.ndarray, "height width 3"]
 
 
 class Video(NamedTuple):
@@ -103,7 +106,7 @@ def to_uint8(frames: Float[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]
 
 def write_video(
     path: Path,
-    frames: Frames,
+    frames: Iterable[Image],
     frame_rate: float,
     audio: Float[np.ndarray, " samples"] | None = None,
     comment: str = "",
@@ -122,17 +125,16 @@ def write_video(
 def encode_video(
     file: IO[bytes],
     container_format: str,
-    frames: Frames,
+    frames: Iterable[Image],
     frame_rate: float,
     audio: Float[np.ndarray, " samples"] | None = None,
     comment: str = "",
 ) -> None:
     """Writes "mp4" or "avi" to an open file. In an mp4, odd sides grow by a repeated pixel."""
     compressed = container_format == "mp4"
-    given_format = "gray" if frames.ndim == 3 else "rgb24"
-    if compressed and (frames.shape[1] % 2 or frames.shape[2] % 2):
-        padding = [(0, 0), (0, frames.shape[1] % 2), (0, frames.shape[2] % 2), (0, 0)]
-        frames = np.pad(frames, padding[: frames.ndim], mode="edge")
+    images = map(_with_even_sides if compressed else np.ascontiguousarray, frames)
+    first = next(images)
+    grey = first.ndim == 2
     rate = Fraction(frame_rate).limit_denominator(10_000)
     with av.open(file, "w", format=container_format) as container:
         container.metadata["comment"] = comment
@@ -141,19 +143,17 @@ def encode_video(
             video.pix_fmt = "yuv420p"
         else:
             video = container.add_stream("rawvideo", rate)
-            video.pix_fmt = "gray" if frames.ndim == 3 else "bgr24"
-        video.height, video.width = frames.shape[1:3]
+            video.pix_fmt = "gray" if grey else "bgr24"
+        video.height, video.width = first.shape[:2]
         if audio is not None:
             codec, sample_rate = ("aac", _AAC_RATE) if compressed else ("pcm_s16le", SAMPLE_RATE)
             sound = container.add_stream(codec, sample_rate, layout="mono")
             assert isinstance(sound, av.AudioStream)
 
         converter = VideoReformatter()
-        sent = 0
-        for index, image in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), given_format)
+        for index, image in enumerate(itertools.chain([first], images)):
             frame = converter.reformat(
-                frame,
+                av.VideoFrame.from_ndarray(image, "gray" if grey else "rgb24"),
                 format=video.pix_fmt,
                 src_color_range=ColorRange.JPEG,
                 dst_color_range=ColorRange.MPEG if compressed else ColorRange.JPEG,
@@ -162,13 +162,19 @@ def encode_video(
             frame.pts = index
             container.mux(video.encode(frame))
             # Sound goes in step with the picture, so that the file can be streamed.
-            due = None if index == len(frames) - 1 else round((index + 1) / rate * SAMPLE_RATE)
-            if audio is not None and len(piece := audio[sent:due]):
-                container.mux(sound.encode(_sound_frame(piece, sent)))
-                sent += len(piece)
+            start, stop = (round(edge / rate * SAMPLE_RATE) for edge in (index, index + 1))
+            if audio is not None and start < len(audio):
+                container.mux(sound.encode(_sound_frame(audio[start:stop], start)))
         container.mux(video.encode(None))
         if audio is not None:
             container.mux(sound.encode(None))
+
+
+def _with_even_sides(image: Image) -> Image:
+    height, width = image.shape[:2]
+    if height % 2 or width % 2:
+        image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)][: image.ndim], "edge")
+    return np.ascontiguousarray(image)
 
 
 def _sound_frame(audio: Float[np.ndarray, " samples"], first_sample: int) -> av.AudioFrame:
@@ -178,11 +184,15 @@ def _sound_frame(audio: Float[np.ndarray, " samples"], first_sample: int) -> av.
     return frame
 
 
-def _encode_gif(file: IO[bytes], frames: Frames, frame_rate: float, comment: str) -> None:
-    from PIL import Image
+def _encode_gif(file: IO[bytes], frames: Iterable[Image], frame_rate: float, comment: str) -> None:
+    import PIL.Image
 
-    shown = np.arange(0, len(frames), frame_rate / _GIF_RATE).round().clip(0, len(frames) - 1)
-    images = (Image.fromarray(frames[int(index)]) for index in shown)
+    ticks = _GIF_RATE / frame_rate
+    images = (
+        PIL.Image.fromarray(image)
+        for index, image in enumerate(frames)
+        for _ in range(math.ceil(index * ticks), math.ceil((index + 1) * ticks))
+    )
     next(images).save(
         file,
         "GIF",

@@ -1,0 +1,133 @@
+"""The files of a corpus, in a folder or a zip. A zip is read in place and never unpacked."""
+
+import dataclasses
+import functools
+import io
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from aai_jax.errors import InputError
+from aai_jax.formats.containers import Source
+from aai_jax.limits import MAX_FILE_BYTES
+
+# In order of preference, where one recording is there in several forms.
+VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
+AUDIO_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".m4a", ".ogg", ".opus", ".mp3")
+LABEL_SUFFIXES = (".trans", ".textgrid")
+SIMULATED_MARKER = "SIMULATED.txt"
+
+# Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
+KIND_FOLDER = re.compile(
+    r"(?:^|[\W_])(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|label"
+    r"|alignment)s?(?:$|[\W_])",
+    re.IGNORECASE,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class File:
+    """A file on disk, or the `member` of a zip. `path` is its place within the corpus."""
+
+    path: PurePosixPath
+    location: Path
+    size: int
+    member: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def checksum(self) -> tuple[str, int, int]:
+        """The same for a file and for its zipped copy; a zip knows it without being read."""
+        if self.member:
+            crc = _open_zip(self.location).getinfo(self.member).CRC
+        else:
+            with self.location.open("rb") as file:
+                blocks = iter(functools.partial(file.read, 2**20), b"")
+                crc = functools.reduce(lambda crc, block: zlib.crc32(block, crc), blocks, 0)
+        return str(self.path), self.size, crc
+
+    def read(self) -> bytes:
+        if self.size > MAX_FILE_BYTES:
+            raise InputError(f"{self.path} is over the limit of {MAX_FILE_BYTES >> 30} GiB a file")
+        if not self.member:
+            return self.location.read_bytes()
+        try:
+            with _open_zip(self.location).open(self.member) as file:
+                return file.read(self.size)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"{self.path} cannot be unpacked: {error}") from error
+
+    def source(self) -> Source:
+        """What `read_audio` and `read_video` take. Their messages name it by `path`."""
+        content = io.BytesIO(self.read())
+        content.name = str(self.path)
+        return content
+
+
+def list_files(path: Path) -> list[File]:
+    """The videos in a zip or folder, or one video, with whatever might be their partners."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if path.is_file() and path.suffix.lower() == ".zip":
+        return _list_zip(path)
+    if path.is_file() and path.suffix.lower() not in VIDEO_SUFFIXES:
+        raise InputError(f"{path} is not a video, a folder of recordings or a zip of one")
+
+    path = Path(os.path.normpath(path.absolute()))
+    folder = path if path.is_dir() else path.parent
+    root = folder.parent if KIND_FOLDER.search(folder.name) else folder
+    found = set(_walk(path, set())) if path.is_dir() else {path}
+    nearby = [root, *(near for near in root.iterdir() if KIND_FOLDER.search(near.name))]
+    found.update(
+        file
+        for near in nearby
+        for file in near.glob("*")
+        if file.suffix.lower() not in VIDEO_SUFFIXES
+    )
+    return [
+        File(place, file, file.stat().st_size)
+        for file in sorted(found)
+        if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix())) and file.is_file()
+    ]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Follows links, since corpora are often put together from them, but visits no folder twice."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if not path.is_dir():
+            yield path
+        elif not path.name.startswith(".") and path.resolve() not in seen:
+            yield from _walk(path, seen)
+
+
+def _list_zip(path: Path) -> list[File]:
+    return [
+        File(place, path, member.file_size, member.filename)
+        for member in sorted(_open_zip(path).infolist(), key=lambda member: member.filename)
+        if _is_wanted(place := PurePosixPath(member.filename.replace("\\", "/").lstrip("/")))
+    ]
+
+
+def _is_wanted(path: PurePosixPath) -> bool:
+    litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+    known = path.suffix.lower() in VIDEO_SUFFIXES + AUDIO_SUFFIXES + LABEL_SUFFIXES
+    return not litter and (known or path.name == SIMULATED_MARKER)
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    return _read_directory(path.absolute(), path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1)
+def _read_directory(path: Path, _modified: int) -> zipfile.ZipFile:
+    """Cached, because USC-TIMIT's directory takes longer to read than a recording does."""
+    try:
+        return zipfile.ZipFile(path)
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{path} is not a whole zip file; was its download cut short?") from error

@@ -1,0 +1,120 @@
+"""Which sound and which labels belong to each video, told from names and places alone."""
+
+import collections
+import dataclasses
+import os
+import re
+import unicodedata
+from typing import NamedTuple
+
+from aai_jax.formats.listing import (
+    AUDIO_SUFFIXES,
+    KIND_FOLDER,
+    LABEL_SUFFIXES,
+    VIDEO_SUFFIXES,
+    File,
+)
+
+_KIND_ENDING = re.compile(r"[_ -](video|audio|withaudio)$", re.IGNORECASE)
+
+
+class Skipped(NamedTuple):
+    """A recording, or a part of one, that could not be used."""
+
+    name: str
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Take:
+    """The files of one recording. Without `audio`, the sound is inside the video."""
+
+    name: str
+    video: File
+    audio: File | None
+    labels: File | None
+
+    @property
+    def files(self) -> list[File]:
+        return [file for file in (self.video, self.audio, self.labels) if file]
+
+
+def pair_files(files: list[File]) -> tuple[list[Take], list[File]]:
+    """A take for each video, in natural order, and the sound files that no video claims."""
+    namesakes = collections.defaultdict(list)
+    for file in files:
+        namesakes[stem_of(file).lower()].append(file)
+    video_folders = {file.path.parent for file in files if file.suffix in VIDEO_SUFFIXES}
+
+    takes, orphans = [], []
+    for group in namesakes.values():
+        videos = _distinct_videos(group)
+        partners = collections.defaultdict(list)
+        for file in group:
+            # A file among other videos belongs with those, even if its own is missing.
+            near = [
+                video
+                for video in videos
+                if video.path.parent == file.path.parent
+                or home_of(video) == home_of(file)
+                or (file.path.parent not in video_folders and _is_next_door(video, file))
+            ]
+            if near:
+                partners[max(near, key=lambda video: _closeness(video, file))].append(file)
+            elif file.suffix in AUDIO_SUFFIXES:
+                orphans.append(file)
+        for video in videos:
+            name = "/".join((*home_of(video), stem_of(video))) if videos[1:] else stem_of(video)
+            audio = _best(video, partners[video], AUDIO_SUFFIXES)
+            takes.append(Take(name, video, audio, _best(video, partners[video], LABEL_SUFFIXES)))
+    return sorted(takes, key=lambda take: _natural_order(take.name)), orphans
+
+
+def stem_of(file: File) -> str:
+    """`x` for `x.avi`, `x_video.mp4` and `x_audio.wav`, with accents in one form."""
+    return _KIND_ENDING.sub("", unicodedata.normalize("NFC", file.path.stem))
+
+
+def home_of(file: File) -> tuple[str, ...]:
+    """The file's folders, less those such as `avi` and `wav`."""
+    return tuple(part for part in file.path.parent.parts if not _is_only_a_kind(part))
+
+
+def _is_only_a_kind(folder: str) -> bool:
+    # `video_1` and `video_2` may hold different recordings under the same names.
+    return bool(KIND_FOLDER.fullmatch(folder.removesuffix("_withaudio")))
+
+
+def _distinct_videos(namesakes: list[File]) -> list[File]:
+    """One of the copies in each home: `x.avi` before `x_withaudio.avi` and `x.mp4`."""
+    videos = sorted(
+        (file for file in namesakes if file.suffix in VIDEO_SUFFIXES),
+        key=lambda file: (len(file.path.stem), VIDEO_SUFFIXES.index(file.suffix)),
+        reverse=True,
+    )
+    return list({home_of(video): video for video in videos}.values())
+
+
+def _shared_depth(a: File, b: File) -> int:
+    return len(os.path.commonprefix([a.path.parent.parts, b.path.parent.parts]))
+
+
+def _is_next_door(video: File, file: File) -> bool:
+    depth = max(len(video.path.parent.parts), len(file.path.parent.parts))
+    return _shared_depth(video, file) >= depth - 1
+
+
+def _closeness(video: File, file: File) -> tuple[bool, int]:
+    return home_of(video) == home_of(file), _shared_depth(video, file)
+
+
+def _best(video: File, partners: list[File], suffixes: tuple[str, ...]) -> File | None:
+    return max(
+        (file for file in partners if file.suffix in suffixes),
+        key=lambda file: (_closeness(video, file), -suffixes.index(file.suffix)),
+        default=None,
+    )
+
+
+def _natural_order(name: str) -> list[str | int]:
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.lower())]

@@ -1,0 +1,1 @@
+"""Speech to MRI video: data, networks, training and scoring."""

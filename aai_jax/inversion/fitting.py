@@ -1,0 +1,87 @@
+"""From recordings and a config to the state and data that the training loop takes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from aai_jax.errors import InputError
+from aai_jax.inversion import networks
+from aai_jax.inversion.clips import make_examples
+from aai_jax.inversion.front_ends import Rows
+from aai_jax.inversion.images import Basis, mean_frame
+from aai_jax.inversion.model import Constants
+from aai_jax.inversion.objective import Objective
+from aai_jax.inversion.speech import Voice, speech_mask
+from aai_jax.recording import Recording
+from aai_jax.training.loop import Data, Examples, Recipe, TrainState
+from aai_jax.training.sharding import data_mesh
+
+_VALID_CLIP_FRAMES = 64  # Long clips share the work on overlapping windows.
+_VALID_BATCH_FRAMES = 256
+
+
+class Heard(NamedTuple):
+    """A recording with a row of features for each frame."""
+
+    recording: Recording
+    rows: Rows
+
+
+def measure_constants(train: Sequence[Heard], components: int) -> Constants:
+    """Everything that normalises a model, from the training split alone."""
+    frames = sum(len(rows) for _, rows in train)
+    mean = sum(rows.sum(axis=0, dtype=np.float64) for _, rows in train) / frames
+    variance = sum(np.square(rows - mean).sum(axis=0) for _, rows in train) / frames
+    videos = [recording.frames for recording, _ in train]
+    masks = [speech_mask(recording) for recording, _ in train]
+    if not any(mask.any() for mask in masks):
+        raise InputError("the training recordings are silent")
+    basis = Basis.fit(videos, components) if components else None
+    return Constants(
+        feature_mean=np.asarray(mean, np.float32),
+        feature_scale=np.sqrt(variance).clip(min=1e-6).astype(np.float32),
+        mean_frame=mean_frame(videos) if basis is None else basis.mean,
+        mean_speech_frame=mean_frame(
+            video[mask] for video, mask in zip(videos, masks, strict=True)
+        ),
+        voice=Voice.fit(recording.audio for recording, _ in train),
+        basis=basis,
+    )
+
+
+def set_up(
+    config: ConfigDict, constants: Constants, train: Sequence[Heard], valid: Sequence[Heard]
+) -> tuple[TrainState, Data]:
+    frame_rate = train[0].recording.frame_rate
+    network = networks.build(config.model.to_dict(), constants.output_shape, frame_rate)
+    objective = Objective(network, **config.loss)
+
+    def examples(split: Sequence[Heard], length: int, batch_size: int) -> Examples:
+        return make_examples(
+            [constants.standardise(rows) for _, rows in split],
+            [recording.frames for recording, _ in split],
+            length=length,
+            batch_size=batch_size,
+            basis=constants.basis,
+            with_pixels=constants.basis is None or objective.is_structural,
+        )
+
+    clip_frames = max(1, round(config.train.clip_seconds * frame_rate))
+    data = Data(
+        train=examples(train, clip_frames, config.train.batch_size),
+        valid=examples(valid, _VALID_CLIP_FRAMES, _VALID_BATCH_FRAMES),
+    )
+    init_key, train_key = jax.random.split(jax.random.PRNGKey(config.seed))
+    heard = np.zeros((1, sum(networks.context_of(network)) + 1, len(constants.feature_mean)), "f")
+    params = jax.jit(network.init)(init_key, heard)["params"]
+    recipe = Recipe(
+        objective,
+        patience=config.train.patience,
+        weight_decay=config.train.weight_decay,
+        averaging=config.train.averaging,
+        mesh=data_mesh(),
+    )
+    return TrainState.create(recipe, params, train_key, config.train.learning_rate), data

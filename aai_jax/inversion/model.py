@@ -1,0 +1,122 @@
+"""A trained inverter, as `aai_jax.load` returns it."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int, PyTree
+
+from aai_jax.features import clock
+from aai_jax.inversion import front_ends, networks
+from aai_jax.inversion.front_ends import FrontEnd, Rows
+from aai_jax.inversion.images import Basis
+from aai_jax.inversion.speech import Voice
+from aai_jax.runs import RunFolder
+
+Images = Float[np.ndarray, "frames height width"]
+
+_BLOCK_FRAMES = 128  # One compiled shape serves every length of sound.
+
+
+class Constants(NamedTuple):
+    """What is measured on the training split, rather than learnt."""
+
+    feature_mean: Float[np.ndarray, " features"]
+    feature_scale: Float[np.ndarray, " features"]
+    mean_frame: Float[np.ndarray, "height width"]
+    mean_speech_frame: Float[np.ndarray, "height width"]
+    voice: Voice
+    basis: Basis | None
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return self.mean_frame.shape if self.basis is None else (len(self.basis.components),)
+
+    def standardise(self, rows: Rows) -> Rows:
+        return (rows - self.feature_mean) / self.feature_scale
+
+    def to_checkpoint(self) -> dict[str, PyTree]:
+        return {
+            name: value._asdict() if isinstance(value, Voice | Basis) else value
+            for name, value in self._asdict().items()
+            if value is not None
+        }
+
+    @classmethod
+    def from_checkpoint(cls, arrays: dict[str, Any]) -> "Constants":
+        basis = Basis(**arrays["basis"]) if "basis" in arrays else None
+        return cls(**arrays | {"voice": Voice(**arrays["voice"]), "basis": basis})
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class InversionModel:
+    """Draws one speaker's vocal tract, whoever is speaking. `whose` says whose it is."""
+
+    front_end: FrontEnd
+    network: nn.Module
+    params: PyTree
+    constants: Constants
+    frame_rate: float
+    whose: str
+
+    @classmethod
+    def load(cls, run: RunFolder) -> "InversionModel":
+        arrays = run.best()
+        params = jax.device_put(arrays.pop("params"))
+        constants = Constants.from_checkpoint(arrays)
+        frame_rate = run.facts["frame_rate"]
+        network = networks.build(run.config.model.to_dict(), constants.output_shape, frame_rate)
+        settings = run.config.features.to_dict()
+        if (run.path / "encoder").is_dir():  # An export carries an encoder that was a local folder.
+            settings["encoder"] = str(run.path / "encoder")
+        front_end = front_ends.build(settings)
+        return cls(front_end, network, params, constants, frame_rate, whose(run.facts))
+
+    def predict(self, audio: ArrayLike, sample_rate: float) -> Images:
+        """Frames in 0..1 at `frame_rate`, for sound in -1..1. Frame k is at k / frame_rate."""
+        rows = self.features(audio, sample_rate)
+        images = np.empty((len(rows), *self.constants.mean_frame.shape), np.float32)
+        for index, block in enumerate(self.draw(rows)):
+            images[index * _BLOCK_FRAMES :][: len(block)] = block
+        return images
+
+    def features(self, audio: ArrayLike, sample_rate: float) -> Rows:
+        waveform = clock.resample(clock.as_waveform(audio, sample_rate), sample_rate)
+        return self.front_end(waveform, self.frame_rate)
+
+    def draw(self, rows: Rows) -> Iterator[Images]:
+        """The frames for these features, a block at a time, so that any length fits in memory."""
+        return (images[: len(rows) - times[0]] for times, images in self.draw_blocks(rows))
+
+    def draw_blocks(self, rows: Rows) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
+        """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
+        before, after = networks.context_of(self.network)
+        basis = jax.device_put(self.constants.basis)
+        for first in range(0, len(rows), _BLOCK_FRAMES):
+            times = np.arange(first - before, first + _BLOCK_FRAMES + after)
+            heard = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
+            images = np.asarray(_draw(self.network, self.params, basis, heard))
+            yield times[before:][:_BLOCK_FRAMES], images
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _draw(
+    network: nn.Module, params: PyTree, basis: Basis | None, heard: Float[Array, "heard features"]
+) -> Float[Array, "frames height width"]:
+    outputs = jnp.asarray(network.apply({"params": params}, heard[None]))[0]
+    return jnp.clip(outputs if basis is None else basis.decode(outputs), 0, 1)
+
+
+def whose(facts: dict[str, Any]) -> str:
+    """Names the speaker as well as a run's facts allow."""
+    if facts["simulated"]:
+        return "the simulated speaker (no real person)"
+    speaker = f"speaker {facts['speaker']}" if facts["speaker"] else "the speaker"
+    source = facts.get("source") or (None if facts["speaker"] else "the training data")
+    return f"{speaker} of {source}" if source else speaker

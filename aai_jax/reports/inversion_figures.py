@@ -1,0 +1,87 @@
+"""The first paper's Figures 2 and 3, and the loss curves."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from aai_jax.reports.style import GREY, PAGE_WIDTH, styled
+from aai_jax.training.history import Epoch
+
+Video = UInt8[np.ndarray, "time height width"]
+
+MEAN_FRAME = "mean frame"
+SCORE_NAMES = {
+    "nmse": "NMSE",
+    "ssim": "SSIM",
+    "cw_ssim": "CW-SSIM",
+    "cw_ssim_ricker": "CW-SSIM (Ricker)",
+    "r2": "r²",
+    "r2_speech": "r², speech",
+}
+_COLUMNS = 8
+_SECONDS_PER_COLUMN = 0.13
+
+
+@styled()
+def loss_curves(history: Sequence[Epoch], mean_frame_loss: float) -> Figure:
+    figure = Figure((PAGE_WIDTH, 2.3))
+    axes = figure.subplots()
+    epochs, train, valid, _ = np.transpose(history)
+    axes.plot(epochs, train, ".-", label="training", markersize=3)
+    axes.plot(epochs, valid, ".-", label="validation", markersize=3)
+    axes.axhline(mean_frame_loss, color=GREY, linestyle="--", label="mean frame, validation")
+    # The first epochs can be orders of magnitude worse, and would flatten the rest.
+    top = 1.3 * max(mean_frame_loss, np.nanmedian(valid))
+    axes.set(xlabel="epoch", ylabel="loss", ylim=(0.9 * np.nanmin([train, valid]), top))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(ncols=3)
+    return figure
+
+
+@styled()
+def frame_strip(
+    videos: Mapping[str, Video], frame_rate: float, is_speech: Bool[np.ndarray, " time"]
+) -> Figure:
+    """A row of frames for each video, from the first stretch that holds most speech."""
+    step = max(1, min(round(_SECONDS_PER_COLUMN * frame_rate), len(is_speech) // _COLUMNS))
+    span = min(step * _COLUMNS, len(is_speech))
+    first = int(np.convolve(is_speech, np.ones(span), "valid").argmax())
+    shown = np.arange(first, first + span, step)
+    mosaic = np.block([list(video[shown]) for video in videos.values()])
+    height, width = mosaic.shape[0] / len(videos), mosaic.shape[1] / len(shown)
+
+    figure = Figure((PAGE_WIDTH, 0.95 * PAGE_WIDTH * mosaic.shape[0] / mosaic.shape[1] + 0.3))
+    axes = figure.subplots()
+    axes.imshow(mosaic, vmin=0, vmax=255, interpolation="bicubic")
+    times = [f"{time:.2f} s" for time in shown / frame_rate]
+    axes.set_xticks((np.arange(len(shown)) + 0.5) * width, times)
+    axes.set_yticks((np.arange(len(videos)) + 0.5) * height, list(videos), rotation=90, va="center")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+@styled()
+def scores_over_time(
+    curves: Mapping[str, Mapping[str, Float[np.ndarray, " time"]]],
+    frame_rate: float,
+    is_speech: Bool[np.ndarray, " time"],
+) -> Figure:
+    """`curves[model][metric]` against time, with speech shaded."""
+    figure = Figure((PAGE_WIDTH, 4))
+    times = np.arange(len(is_speech)) / frame_rate
+    panels = figure.subplots(3, sharex=True)
+    for axes, metric in zip(panels, ("ssim", "cw_ssim", "cw_ssim_ricker"), strict=True):
+        whole_height = axes.get_xaxis_transform()
+        axes.fill_between(times, 0, 1, is_speech, color="#eef1f5", transform=whole_height)
+        for name, scores in curves.items():
+            look = {"color": GREY, "linewidth": 0.7} if name == MEAN_FRAME else {}
+            axes.plot(times, scores[metric], label=name, **look)
+        axes.set_ylabel(SCORE_NAMES[metric])
+        axes.margins(x=0)
+    panels[-1].set_xlabel("time (s)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    return figure

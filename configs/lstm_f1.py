@@ -1,0 +1,12 @@
+"""The first paper's LSTM on USC-TIMIT's speaker f1.
+
+python run.py --config=configs/lstm_f1.py --config.data.path=USC-TIMIT.zip
+"""
+
+from ml_collections import ConfigDict
+
+from aai_jax import presets
+
+
+def get_config() -> ConfigDict:
+    return presets.paper("lstm", speaker="f1")

@@ -1,0 +1,12 @@
+"""The first paper's LSTM on USC-TIMIT's speaker m2.
+
+python run.py --config=configs/lstm_m2.py --config.data.path=USC-TIMIT.zip
+"""
+
+from ml_collections import ConfigDict
+
+from aai_jax import presets
+
+
+def get_config() -> ConfigDict:
+    return presets.paper("lstm", speaker="m2")
