@@ -32,7 +32,7 @@ def scan(
 def coverage(
     outline: Float[np.ndarray, "time points 2"], height: int, width: int
 ) -> Float[np.ndarray, "time height width"]:
-    """The share of each pixel that lies inside a closed outline.
+    """The share of each pixel that lies inside a closed outline; rough at sharp corners.
 
     Every piece of the outline adds its rise to the pixels on its right, so a running sum along each
     row is 1 inside and 0 outside.

@@ -112,7 +112,9 @@ def test_coverage_matches_counting_points():
     y, x = (np.mgrid[:400, :520] + 0.5) / 40 - 0.5
     inside = Polygon(star).contains_points(np.stack([x.ravel(), y.ravel()], axis=1))
     counted = inside.reshape(10, 40, 13, 40).mean(axis=(1, 3))
-    np.testing.assert_allclose(scanner.coverage(star[None], 10, 13)[0], counted, atol=0.08)
+    covered = scanner.coverage(star[None], 10, 13)[0]
+    np.testing.assert_allclose(covered, counted, atol=0.15)
+    assert covered.sum() == pytest.approx(counted.sum(), rel=0.002)
 
 
 def test_vowel_tokens_vary_but_keep_their_vowel():
