@@ -1,4 +1,4 @@
-"""Sound in, frames out. Every front end shares one clock: frame k belongs to time k / frame_rate."""
+"""Sound in, frames out. The front ends share one clock: frame k belongs to time k / frame_rate."""
 
 from aai_jax.features.clock import PAPER_FRAME_RATE, frame_count
 from aai_jax.features.mel import log_mel

@@ -16,8 +16,8 @@ PAPER_FRAME_RATE = SAMPLE_RATE / 863
 
 def frame_count(samples: int, sample_rate: float, frame_rate: float) -> int:
     """How many frames a sound has: one for each time k / frame_rate that falls inside it."""
-    if not 0 < frame_rate < math.inf:
-        raise InputError(f"The frame rate must be positive, not {frame_rate}.")
+    if not 1 <= frame_rate <= SAMPLE_RATE:
+        raise InputError(f"the frame rate must be between 1 and {SAMPLE_RATE}, not {frame_rate}")
     # Rounding error must not add a frame to a sound that is a whole number of frames long.
     return math.ceil(samples * frame_rate / sample_rate - 1e-6)
 
@@ -30,20 +30,20 @@ def frame_centres(count: int, frame_rate: float) -> Int[np.ndarray, " frames"]:
 def check_format(shape: tuple[int, ...], dtype: np.dtype, sample_rate: float) -> None:
     """Refuses what is not a mono floating-point waveform."""
     if len(shape) != 1:
-        raise InputError(f"Sound must be mono, [samples], not {list(shape)}: average its channels.")
+        raise InputError(f"sound must be mono, [samples], not {list(shape)}: average its channels")
     if dtype.kind in "iub":
-        raise InputError(f"Sound must be floats in -1..1, not {dtype}: divide by its full scale.")
-    if not 0 < sample_rate < math.inf:
-        raise InputError(f"The sample rate must be positive, not {sample_rate}.")
+        raise InputError(f"sound must be floats in -1..1, not {dtype}: divide by its full scale")
+    if not 1000 <= sample_rate < math.inf:
+        raise InputError(f"the sample rate must be in Hz, such as 16000, not {sample_rate}")
 
 
 def as_waveform(audio: ArrayLike, sample_rate: float) -> Float[np.ndarray, " samples"]:
-    """Checks a caller's sound, and gives it as float32."""
+    """Checks a caller's sound, and gives it as float32, or as float64 if it came so."""
     audio = np.asarray(audio)
     check_format(audio.shape, audio.dtype, sample_rate)
     if not np.isfinite([audio.min(initial=0), audio.max(initial=0)]).all():
-        raise InputError("The sound holds NaN or infinite samples: replace them with zeros.")
-    return audio.astype(np.float32, copy=False)
+        raise InputError("the sound holds NaN or infinite samples: replace them with zeros")
+    return audio if audio.dtype == np.float64 else audio.astype(np.float32, copy=False)
 
 
 def resample(
@@ -55,7 +55,7 @@ def resample(
 
 def excerpt(audio: Float[np.ndarray, " samples"], start: int, stop: int) -> Float[np.ndarray, " n"]:
     """`audio[start:stop]`, with silence before the sound's start and after its end."""
-    piece = np.zeros(stop - start, np.float32)
+    piece = np.zeros(stop - start, audio.dtype)
     inside = audio[max(start, 0) : max(stop, 0)]
     piece[max(-start, 0) :][: len(inside)] = inside
     return piece

@@ -21,7 +21,7 @@ def line_spectral_frequencies(
     """
     order, batch = polynomial.shape
     rank = np.arange(order)[:, None]
-    # The two polynomials' roots alternate, and they differ in the sign of every reflection.
+    # The two polynomials' roots alternate, and their recursions differ only in a sign.
     sign = np.where(rank % 2 == 0, 1, -1).astype(np.float32)
     reflections = _reflection_coefficients(polynomial)[:, None]
     previous = jnp.concatenate([jnp.ones((1, 1, batch)), reflections[:-1]])
@@ -51,4 +51,4 @@ def _reflection_coefficients(
         mirrored = coefficients[(last - 1 - jnp.arange(order)) % order]
         return (coefficients - reflection * mirrored) / (1 - reflection**2), reflection
 
-    return jax.lax.scan(step_down, polynomial, np.arange(order), reverse=True)[1]
+    return jax.lax.scan(step_down, polynomial, jnp.arange(order), reverse=True)[1]

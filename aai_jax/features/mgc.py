@@ -7,6 +7,7 @@ so that the small per-frame algebra runs as vector arithmetic.
 """
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -17,12 +18,12 @@ from jaxtyping import Array, Float
 
 from aai_jax.features import clock
 from aai_jax.features.lsp import line_spectral_frequencies
-from aai_jax.recording import SAMPLE_RATE
 
 ORDER = 24
 ALPHA = 0.42
 WINDOW = 1024
-_INT16_SCALE = 32768
+# A Blackman window of unit power, and the int16 scale that SPTK works on.
+_TAPER = 32768 * np.blackman(WINDOW) / np.linalg.norm(np.blackman(WINDOW))
 _PERIODOGRAM_FLOOR = 1e-8
 _BLOCK = 128  # Frames at a time: few enough to stay in cache.
 _MAX_STEPS = 40
@@ -41,40 +42,38 @@ def mgc_lsp(
     lengths. Under `jit` or `vmap`, both rates must be static.
     """
     if isinstance(audio, jax.core.Tracer):
-        return _traced_mgc_lsp(audio, sample_rate, frame_rate)
+        clock.check_format(audio.shape, audio.dtype, sample_rate)
+        count = clock.frame_count(len(audio), sample_rate, frame_rate)
+        shape = (-(-count // _BLOCK), _BLOCK, WINDOW // 2 + 1)
+
+        def on_host(sound: ArrayLike) -> np.ndarray:
+            blocks = list(_periodograms(np.asarray(sound), sample_rate, frame_rate))
+            return np.array(blocks, np.float32).reshape(shape)
+
+        result = jax.ShapeDtypeStruct(shape, np.float32)
+        periodograms = jax.pure_callback(on_host, result, audio, vmap_method="sequential")
+        return jax.lax.map(_analyse, periodograms).reshape(-1, ORDER + 1)[:count]
+
     audio = clock.as_waveform(audio, sample_rate)
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
-    centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
-    blocks = clock.frame_blocks(clock.resample(audio, sample_rate), centres, WINDOW, _BLOCK)
     with jax.core.eval_context():  # Sound that a jitted function closes over arrives here too.
-        features = np.array([np.asarray(_analyse(block)) for block in blocks], np.float32)
-    return features.reshape(-1, ORDER + 1)[:count]
+        features = [_analyse(block) for block in _periodograms(audio, sample_rate, frame_rate)]
+    return np.array(features, np.float32).reshape(-1, ORDER + 1)[:count]
 
 
-def _traced_mgc_lsp(audio: jax.core.Tracer, sample_rate: float, frame_rate: float) -> Array:
-    clock.check_format(audio.shape, audio.dtype, sample_rate)
+def _periodograms(
+    audio: Float[np.ndarray, " samples"], sample_rate: float, frame_rate: float
+) -> Iterator[Float[np.ndarray, "block bins"]]:
+    """Whole blocks, in float64 on the host: an empty band lies below a float32 FFT's noise."""
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
-    sound = audio.astype(jnp.float32)
-    if sample_rate != SAMPLE_RATE:
-        length = round(len(sound) * SAMPLE_RATE / sample_rate) + 1
-        sound = jax.pure_callback(
-            lambda sound: clock.excerpt(clock.resample(np.asarray(sound), sample_rate), 0, length),
-            jax.ShapeDtypeStruct((length,), jnp.float32),
-            sound,
-            vmap_method="sequential",
-        )
-    padded = jnp.pad(sound, (WINDOW // 2, WINDOW))
-    frames = jax.vmap(lambda centre: jax.lax.dynamic_slice(padded, (centre,), (WINDOW,)))
-    features = jax.lax.map(lambda block: _analyse(frames(block)), centres.reshape(-1, _BLOCK))
-    return features.reshape(-1, ORDER + 1)[:count]
+    for frames in clock.frame_blocks(clock.resample(audio, sample_rate), centres, WINDOW, _BLOCK):
+        yield (np.abs(np.fft.rfft(frames * _TAPER)) ** 2 + _PERIODOGRAM_FLOOR).astype(np.float32)
 
 
 @jax.jit
-def _analyse(frames: Float[Array, "batch 1024"]) -> Float[Array, "batch 25"]:
-    window = np.blackman(WINDOW)
-    spectrum = jnp.fft.rfft(frames * np.float32(_INT16_SCALE * window / np.linalg.norm(window)))
-    a, criterion = _minimise((spectrum.real**2 + spectrum.imag**2).T + _PERIODOGRAM_FLOOR)
+def _analyse(periodogram: Float[Array, "batch bins"]) -> Float[Array, "batch 25"]:
+    a, criterion = _minimise(periodogram.T)
     # A as a polynomial in the warped delay; its constant term moves into the gain.
     constant = 1 + ALPHA * a[:1]
     polynomial = (a + ALPHA * jnp.pad(a[1:], ((0, 1), (0, 0)))) / constant
@@ -104,9 +103,9 @@ def _warped_basis() -> _Basis:
     return _Basis(
         response=parts(first * powers[:ORDER]).T,
         gradient=parts(mean * first * powers[:ORDER]),
-        toeplitz=np.float32(mean * abs(first) ** 2 * powers[:ORDER].real),
+        toeplitz=(mean * abs(first) ** 2 * powers[:ORDER].real).astype(np.float32),
         hankel=parts(mean * first**2 * powers),
-        mean=np.float32(mean),
+        mean=mean.astype(np.float32),
     )
 
 
@@ -142,7 +141,7 @@ def _minimise(
         return step + 1, a - change, criterion - fall, unsettled & (step < _MAX_STEPS)
 
     a = jnp.zeros((ORDER, periodogram.shape[1]), jnp.float32)
-    start = (jnp.array(0), a, a[0], jnp.array(True))
+    start: tuple[Array, ...] = (jnp.array(0), a, a[0], jnp.array(True))
     _, a, criterion, _ = jax.lax.while_loop(lambda state: state[-1], newton_step, start)
     return a, criterion
 

@@ -1,0 +1,104 @@
+"""A pretrained encoder as a front end: sound of any length in, frames on our clock out."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike, DTypeLike
+from jaxtyping import Array, Float
+from tqdm import tqdm
+
+from aai_jax.errors import InputError
+from aai_jax.features import clock
+from aai_jax.features.encoders import checkpoint
+from aai_jax.features.encoders.network import Network
+
+ENCODER_SAMPLE_RATE = 16_000
+# In the encoder's own frames, of which there are 50 a second.
+PIECE = 300
+OVERLAP = 50
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Encoder:
+    """Chosen layers of a pretrained encoder. `load` makes one."""
+
+    network: Network
+    parameters: Any = dataclasses.field(repr=False)
+
+    @property
+    def dim(self) -> int:
+        return len(self.network.layers) * self.network.shape.hidden_size
+
+    def __call__(
+        self, audio: ArrayLike, sample_rate: float, frame_rate: float = 50
+    ) -> Float[np.ndarray, "frames dim"]:
+        """The layers' values, side by side, at the times k / frame_rate.
+
+        What the network gives depends on how much it hears, so it always hears six seconds.
+        Longer sound is cut into pieces that fade into each other; shorter sound is repeated.
+        """
+        audio = clock.as_waveform(audio, sample_rate)
+        count = clock.frame_count(len(audio), sample_rate, frame_rate)
+        total, weight = np.zeros((count, self.dim), np.float32), np.zeros((count, 1), np.float32)
+        if not count:
+            return total
+        audio = clock.resample(audio, sample_rate, ENCODER_SAMPLE_RATE)
+        shape = self.network.shape
+        # Our frames' positions among the encoder's. Where ours are fewer, each averages several.
+        stride = ENCODER_SAMPLE_RATE / shape.hop / frame_rate
+        positions, radius = np.arange(count) * stride, max(stride, 1)
+        steps = np.arange(PIECE)
+        fade = np.minimum(np.minimum(steps + 1, PIECE - steps) / OVERLAP, 1)
+
+        heard = len(audio) // shape.hop + 2
+        starts = [*range(0, heard - PIECE, PIECE - OVERLAP), max(heard - PIECE, 0)]
+        for start in tqdm(
+            starts, desc="Encoding", unit="piece", delay=3, leave=False, disable=None
+        ):
+            first = start * shape.hop - shape.samples(1) // 2
+            piece = clock.excerpt(audio, first, first + shape.samples(min(heard, PIECE)))
+            piece = np.resize(piece, shape.samples(PIECE)).astype(np.float32)
+            states = np.asarray(_encode(self.network, self.parameters, piece))
+            near = slice(*np.searchsorted(positions, [start - radius, start + PIECE + radius]))
+            distance = abs(positions[near, None] - start - steps) / radius
+            mix = (np.maximum(1 - distance, 0) * fade * (steps < heard)).astype(np.float32)
+            total[near] += mix @ states
+            weight[near] += mix.sum(axis=1, keepdims=True)
+        total /= weight
+        return total
+
+
+def load(
+    name_or_folder: str | PathLike[str],
+    layers: int | Sequence[int],
+    *,
+    dtype: DTypeLike = jnp.bfloat16,
+) -> Encoder:
+    """Reads as much of a wav2vec 2.0, HuBERT or WavLM model as `layers` needs.
+
+    A name on Hugging Face is downloaded once; after that the network is not touched. Layer n is
+    the output of the n-th transformer layer, `hidden_states[n]` in `transformers`. `dtype` is that
+    of the operands of matrix products; sums are always float32.
+    """
+    source, layers = str(name_or_folder), tuple(np.ravel(layers).tolist())
+    shape = checkpoint.read_architecture(source)
+    depth = shape.num_hidden_layers
+    if not layers or not all(isinstance(n, int) and 0 <= n <= depth for n in layers):
+        raise InputError(f"{source} has layers 0 to {depth}; choose among them, not {list(layers)}")
+    network = Network(shape, layers, jnp.dtype(dtype))
+    sound = jax.ShapeDtypeStruct((shape.samples(PIECE),), jnp.float32)
+    wanted = jax.eval_shape(lambda sound: network.init(jax.random.key(0), sound), sound)["params"]
+    return Encoder(network, checkpoint.read_parameters(source, shape.model_type, wanted))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _encode(network: Network, parameters: Any, piece: Float[Array, " samples"]) -> Array:
+    piece -= piece.mean()
+    piece *= jax.lax.rsqrt(jnp.mean(piece**2) + 1e-12)
+    return jnp.asarray(network.apply({"params": parameters}, piece))
