@@ -1,0 +1,190 @@
+"""Finds the tongue's surface in midsagittal MRI frames, along the grid lines of one wall trace.
+
+Brightness is sampled along each line and scaled so that air is 0 and tongue is 1. Dynamic
+programming then picks, for all lines of a frame at once, the smooth contour that has air above it
+and only tissue below it, and each of its points moves to the nearest edge. All sizes are in
+millimetres and all levels come from the frames, so neither resolution nor scale matters.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Real
+from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
+
+from aai_jax.errors import InputError
+from aai_jax.tongue.grid import Grid, arc_lengths, normal_grid
+
+_STEP = 0.75
+_DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
+_CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
+_ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise
+_WALL_MM = (50, 300)  # from a small child's to well beyond an adult's
+_BLOCK = 512  # frames at a time, so that they stay in cache
+
+# How far up the step from air to tissue the surface lies. Published outlines of real speakers
+# enclose the pixels that are only partly tongue, so it is below one half.
+EDGE_LEVEL = 1 / 3
+
+Profiles = Float[np.ndarray, "time lines depths"]
+Distances = Float[np.ndarray, "time lines"]
+
+
+class Tracing(NamedTuple):
+    """The tongue in each frame, from tip to root. A black frame's row is NaN."""
+
+    distances: Distances  # mm from the wall
+    points: Float[np.ndarray, "time lines 2"]  # x and y in pixels
+
+
+def trace(
+    frames: Real[np.ndarray, "time height width"],
+    wall: Float[np.ndarray, "points 2"],
+    mm_per_pixel: float,
+    edge_level: float = EDGE_LEVEL,
+) -> Tracing:
+    """Traces one speaker's frames, real or predicted, on any scale of brightness.
+
+    Args:
+        frames: one frame or many. They need not be consecutive: time is not smoothed.
+        wall: x and y in pixels, from the upper teeth along the palate and down the pharynx.
+        mm_per_pixel: the width of a pixel of these frames.
+        edge_level: where the surface lies between the air's brightness (0) and the tongue's (1).
+    """
+    frames = np.asarray(frames)
+    check_wall(wall, frames.shape[1:], mm_per_pixel)
+    grid = normal_grid(wall)
+    profiles = _sample(frames, grid, mm_per_pixel)
+    lit = _shows_a_tongue(profiles)
+    distances = np.full(profiles.shape[:2], np.nan)
+    if lit.any():
+        profiles = _normalise(profiles[lit])
+        steps = _level_steps(grid) * mm_per_pixel
+        distances[lit] = np.concatenate(
+            [
+                _nearest_edge(block, _best_contour(block, steps), edge_level)
+                for block in np.split(profiles, range(_BLOCK, len(profiles), _BLOCK))
+            ]
+        )
+    return Tracing(distances, grid.points(distances / mm_per_pixel))
+
+
+def check_wall(
+    wall: Float[np.ndarray, "points 2"], image_shape: tuple[int, ...], mm_per_pixel: float
+) -> None:
+    """Stops if the wall or the pixel size cannot belong to frames of this height and width."""
+    height, width = image_shape
+    if not ((wall >= -0.5) & (wall <= (width - 0.5, height - 0.5))).all():
+        raise InputError(
+            f"the wall leaves the {width}x{height} image; give it in pixels of these very frames"
+        )
+    pixels = arc_lengths(wall)[-1]
+    if not _WALL_MM[0] <= pixels * mm_per_pixel <= _WALL_MM[1]:
+        raise InputError(
+            f"at {mm_per_pixel:g} mm per pixel the wall is {pixels * mm_per_pixel:.0f} mm long, "
+            "where an adult's is about 130; check mm_per_pixel, and that the wall was traced on "
+            "frames of this size"
+        )
+
+
+def _sample(frames: np.ndarray, grid: Grid, mm_per_pixel: float) -> Profiles:
+    """Bilinear interpolation, as one sparse matrix on the few pixels that the lines touch."""
+    count, height, width = frames.shape
+    along = grid.points(_DEPTHS[:, None] / mm_per_pixel).swapaxes(0, 1)
+    aside = np.multiply.outer(_ACROSS, grid.directions[:, None, ::-1] * (1, -1)) / mm_per_pixel
+    points = np.clip(along + aside, 0, (width - 1, height - 1)).reshape(len(_ACROSS), -1, 2)
+    corners = np.floor(points) + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])[:, None, None]
+    weights = np.prod(1 - np.abs(corners - points), axis=-1) / len(_ACROSS)
+    x, y = np.moveaxis(corners.astype(int), -1, 0)
+    touched = np.ravel_multi_index((y, x), (height, width), mode="clip").ravel()
+    pixels, columns = np.unique(touched, return_inverse=True)
+    rows = np.indices(weights.shape)[-1].ravel()
+    matrix = sparse.csr_array((weights.ravel().astype(np.float32), (rows, columns)))
+
+    y, x = np.divmod(pixels, width)
+    profiles = np.empty((count, matrix.shape[0]), np.float32)
+    for first in range(0, count, _BLOCK):
+        block = slice(first, first + _BLOCK)
+        profiles[block] = (matrix @ frames[block, y, x].T.astype(np.float32)).T
+    return profiles.reshape(count, *along.shape[:2])
+
+
+def _brightness(profiles: Profiles) -> Float[np.ndarray, " time"]:
+    """That of the tongue's body, which is there whatever is said."""
+    return profiles[..., (_DEPTHS > 24) & (_DEPTHS < 42)].mean(axis=(1, 2))
+
+
+def _shows_a_tongue(profiles: Profiles) -> np.ndarray:
+    """False for a frame that is blank, or far darker than the others."""
+    brightness = _brightness(profiles)
+    lit = (brightness > 0) & (np.ptp(profiles, axis=(1, 2)) > 0.1 * brightness)
+    return lit & (brightness > 0.2 * np.quantile(brightness[lit], 0.95)) if lit.any() else lit
+
+
+def _normalise(profiles: Profiles) -> Profiles:
+    """Undoes each frame's gain and each line's coil shading: air becomes 0 and tongue 1."""
+    profiles /= _brightness(profiles)[:, None, None]
+    some = profiles[:: len(profiles) // _BLOCK + 1]
+
+    def level(deepest: float, quantile: float, smoothing: float) -> np.ndarray:
+        levels = np.quantile(some[..., (_DEPTHS >= 0) & (_DEPTHS < deepest)], quantile, axis=(0, 2))
+        return gaussian_filter1d(levels, smoothing, mode="nearest")[:, None]
+
+    tissue = np.maximum(level(35, 0.75, 0.5), 0.05)
+    air = np.minimum(level(15, 0.1, 1), 0.4 * tissue)  # Some lines may never see open air.
+    profiles -= air
+    profiles /= tissue - air
+    return profiles
+
+
+def _level_steps(grid: Grid) -> Float[np.ndarray, " gaps"]:
+    """The change of distance from line to line of a contour that crosses them at right angles."""
+    between = (grid.directions[1:] + grid.directions[:-1]) / 2
+    return -np.sum(np.diff(grid.origins, axis=0) * between, axis=1)
+
+
+def _edge_costs(profiles: Profiles) -> Float[np.ndarray, "time lines candidates"]:
+    """How many millimetres of each line speak against the surface being at each candidate.
+
+    Air anywhere below counts, which rules out the velum and the epiglottis. Tissue above counts
+    only nearby, so that they may be there. Nothing beyond the wall counts, so contact is free.
+    """
+    tissue = np.clip((profiles - 0.5) / 0.25, -1, 1)
+    deeper = _DEPTHS[:, None] - _CANDIDATES
+    below = (deeper > 0) * (0.3 + 0.7 * np.exp(-np.abs(deeper) / 8))
+    above = (deeper < 0) * (_DEPTHS[:, None] >= 0) * np.exp(-np.abs(deeper) / 4)
+    return _STEP * (np.maximum(-tissue, 0) @ below + tissue @ above)
+
+
+def _best_contour(profiles: Profiles, level_steps: Float[np.ndarray, " gaps"]) -> Distances:
+    """Viterbi's algorithm from the tip to the root."""
+    costs = np.ascontiguousarray(_edge_costs(profiles).transpose(1, 2, 0))
+    slopes = _CANDIDATES - _CANDIDATES[:, None] - level_steps[:, None, None]
+    bending = (0.3 * np.hypot(slopes, 1.5) + 0.03 * slopes**2).astype(np.float32)  # [gap, from, to]
+    for line, penalties in enumerate(bending):
+        cheapest = np.full_like(costs[line], np.inf)
+        for cost, penalty in zip(costs[line], penalties, strict=True):
+            np.minimum(cheapest, cost + penalty[:, None], out=cheapest)
+        costs[line + 1] += cheapest
+    path = [costs[-1].argmin(axis=0)]
+    for cost, penalties in zip(costs[-2::-1], bending[::-1], strict=True):
+        path.append((cost + penalties[:, path[-1]]).argmin(axis=0))
+    return _CANDIDATES[np.stack(path[::-1], axis=1)]
+
+
+def _nearest_edge(profiles: Profiles, rough: Distances, edge_level: float) -> Distances:
+    """Moves each point to where brightness rises through `edge_level`, if it does so nearby."""
+    offsets = np.arange(-6, 9)
+    centres = np.searchsorted(_DEPTHS, rough)
+    nearby = np.take_along_axis(profiles, centres[..., None] + offsets, axis=-1)
+    # Local extremes follow shading and narrow gaps but are noisy, so go halfway to them.
+    air = nearby[..., offsets <= 0].min(axis=-1, keepdims=True) / 2
+    tissue = (nearby[..., offsets >= 0].max(axis=-1, keepdims=True) + 1) / 2
+    excess = nearby - (air + edge_level * (tissue - air))
+    before, after = excess[..., :-1], excess[..., 1:]
+    rises = (before < 0) & (after >= 0)
+    shifts = np.where(rises, offsets[:-1] + before / np.where(rises, before - after, 1), np.inf)
+    shift = np.take_along_axis(shifts, np.abs(shifts).argmin(axis=-1, keepdims=True), axis=-1)
+    shift = shift[..., 0] * _STEP
+    return np.maximum(rough + np.where(np.abs(shift) < 3, shift, 0), 0)
