@@ -2,7 +2,7 @@
 
 Brightness is sampled along each line and scaled so that air is 0 and tongue is 1. Dynamic
 programming then picks, for all lines of a frame at once, the smooth contour that has air above it
-and only tissue below it, and each of its points moves to the nearest edge. All sizes are in
+and tissue below it, and each of its points moves to the nearest edge. All sizes are in
 millimetres and all levels come from the frames, so neither resolution nor scale matters.
 """
 
@@ -53,7 +53,7 @@ def trace(
         edge_level: where the surface lies between the air's brightness (0) and the tongue's (1).
     """
     frames = np.asarray(frames)
-    check_wall(wall, frames.shape[1:], mm_per_pixel)
+    _check_wall(wall, frames.shape[1:], mm_per_pixel)
     grid = normal_grid(wall)
     profiles = _sample(frames, grid, mm_per_pixel)
     lit = _shows_a_tongue(profiles)
@@ -70,7 +70,7 @@ def trace(
     return Tracing(distances, grid.points(distances / mm_per_pixel))
 
 
-def check_wall(
+def _check_wall(
     wall: Float[np.ndarray, "points 2"], image_shape: tuple[int, ...], mm_per_pixel: float
 ) -> None:
     """Stops if the wall or the pixel size cannot belong to frames of this height and width."""
@@ -119,7 +119,7 @@ def _shows_a_tongue(profiles: Profiles) -> np.ndarray:
     """False for a frame that is blank, or far darker than the others."""
     brightness = _brightness(profiles)
     lit = (brightness > 0) & (np.ptp(profiles, axis=(1, 2)) > 0.1 * brightness)
-    return lit & (brightness > 0.2 * np.quantile(brightness[lit], 0.95)) if lit.any() else lit
+    return lit & (brightness > 0.2 * np.quantile(brightness[lit], 0.75)) if lit.any() else lit
 
 
 def _normalise(profiles: Profiles) -> Profiles:
@@ -128,7 +128,8 @@ def _normalise(profiles: Profiles) -> Profiles:
     some = profiles[:: len(profiles) // _BLOCK + 1]
 
     def level(deepest: float, quantile: float, smoothing: float) -> np.ndarray:
-        levels = np.quantile(some[..., (_DEPTHS >= 0) & (_DEPTHS < deepest)], quantile, axis=(0, 2))
+        inside = slice(*np.searchsorted(_DEPTHS, (0, deepest)))
+        levels = np.quantile(some[..., inside], quantile, axis=(0, 2))
         return gaussian_filter1d(levels, smoothing, mode="nearest")[:, None]
 
     tissue = np.maximum(level(35, 0.75, 0.5), 0.05)
@@ -145,14 +146,14 @@ def _level_steps(grid: Grid) -> Float[np.ndarray, " gaps"]:
 
 
 def _edge_costs(profiles: Profiles) -> Float[np.ndarray, "time lines candidates"]:
-    """How many millimetres of each line speak against the surface being at each candidate.
+    """The evidence, in millimetres of each line, against the surface being at each candidate.
 
-    Air anywhere below counts, which rules out the velum and the epiglottis. Tissue above counts
-    only nearby, so that they may be there. Nothing beyond the wall counts, so contact is free.
+    Air below counts against it, which rules out the velum and the epiglottis. Air just above counts
+    for it, and tissue there against. Nothing beyond the wall counts, so contact is free.
     """
     tissue = np.clip((profiles - 0.5) / 0.25, -1, 1)
     deeper = _DEPTHS[:, None] - _CANDIDATES
-    below = (deeper > 0) * (0.3 + 0.7 * np.exp(-np.abs(deeper) / 8))
+    below = (deeper > 0) * np.exp(-np.abs(deeper) / 10)
     above = (deeper < 0) * (_DEPTHS[:, None] >= 0) * np.exp(-np.abs(deeper) / 4)
     return _STEP * (np.maximum(-tissue, 0) @ below + tissue @ above)
 

@@ -1,0 +1,46 @@
+"""The table that `shapes` and `predict` write: the tongue in each frame of a video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from aai_jax.formats.files import write_csv
+from aai_jax.phones import is_vowel, without_stress
+from aai_jax.recording import Phone
+
+
+def write_shapes(
+    path: Path,
+    distances: Float[np.ndarray, "time lines"],
+    points: Float[np.ndarray, "time lines 2"],
+    frame_rate: float,
+    phones: Sequence[Phone] = (),
+) -> None:
+    """`frame, time, g1..gN, x1, y1 .. xN, yN` and, given phones, `vowel, token`. NaN is empty."""
+    lines = range(1, distances.shape[1] + 1)
+    header = ["frame", "time", *(f"g{line}" for line in lines)]
+    header += [f"{axis}{line}" for line in lines for axis in "xy"]
+    times = np.arange(len(distances)) / frame_rate
+    columns = [
+        range(len(times)),
+        times.round(4).tolist(),
+        *distances.T.round(3).tolist(),
+        *points.reshape(len(times), -1).T.round(3).tolist(),
+    ]
+    if phones:
+        header += ["vowel", "token"]
+        columns += _vowel_columns(phones, times)
+    write_csv(path, header, zip(*columns, strict=True))
+
+
+def _vowel_columns(phones: Sequence[Phone], times: Float[np.ndarray, " time"]) -> list[list[str]]:
+    """The vowel at each time and its number within the recording; both are empty between vowels."""
+    labels = {phone.label for phone in phones}
+    vowel_labels = {label for label in labels if is_vowel(label, among=labels)}
+    vowels, tokens = [""] * len(times), [""] * len(times)
+    for token, phone in enumerate((p for p in phones if p.label in vowel_labels), start=1):
+        for frame in range(*np.searchsorted(times, (phone.start, phone.end))):
+            vowels[frame], tokens[frame] = without_stress(phone.label), str(token)
+    return [vowels, tokens]

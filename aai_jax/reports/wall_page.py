@@ -1,0 +1,47 @@
+"""A page on which to click a speaker's outer wall and save it as a CSV."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Real
+
+from aai_jax import phantom
+from aai_jax.reports.overlay import enlarge, white_level
+from aai_jax.reports.pages import data_url, write_page
+
+
+def write_wall_page(
+    path: Path, frames: Real[np.ndarray, "time height width"], name: str, command: str
+) -> None:
+    """`command` is what the page tells the user to run once the wall is saved as `wall.csv`."""
+    example = phantom.recording(0, 4).frames
+    write_page(
+        path,
+        "wall.html",
+        name=name,
+        command=command,
+        speaker=_views(frames),
+        example=_views(example),
+        example_wall=phantom.wall()[::3].round(2).tolist(),
+    )
+
+
+def _views(frames: np.ndarray) -> dict[str, object]:
+    """The mean frame, and each pixel near its darkest, which leaves only what never moves away."""
+    some = frames[:: len(frames) // 300 + 1]
+    brightness = some.mean(axis=(1, 2))
+    some = some[brightness >= 0.2 * brightness.max()]
+    height, width = frames.shape[1:]
+    return {
+        "width": width,
+        "height": height,
+        "mean": _picture(frames.mean(axis=0)),
+        "open": _picture(np.quantile(some, 0.1, axis=0)),
+    }
+
+
+def _picture(frame: np.ndarray) -> str:
+    file = io.BytesIO()
+    enlarge(frame, white_level(frame[None]), max(1, 700 // max(frame.shape))).save(file, "PNG")
+    return data_url("image/png", file.getvalue())
