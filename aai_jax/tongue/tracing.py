@@ -21,6 +21,7 @@ _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
 _CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
 _ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise
 _WALL_MM = (50, 300)  # from a small child's to well beyond an adult's
+_STIFFNESS = 0.5  # the evidence that it takes to step 1 mm in or out between two lines
 _BLOCK = 512  # frames at a time, so that they stay in cache
 
 # How far up the step from air to tissue the surface lies. Published outlines of real speakers
@@ -61,12 +62,9 @@ def trace(
     if lit.any():
         profiles = _normalise(profiles[lit])
         steps = _level_steps(grid) * mm_per_pixel
-        distances[lit] = np.concatenate(
-            [
-                _nearest_edge(block, _best_contour(block, steps), edge_level)
-                for block in np.split(profiles, range(_BLOCK, len(profiles), _BLOCK))
-            ]
-        )
+        blocks = np.split(profiles, range(_BLOCK, len(profiles), _BLOCK))
+        rough = np.concatenate([_best_contour(block, steps) for block in blocks])
+        distances[lit] = _nearest_edge(profiles, rough, edge_level)
     return Tracing(distances, grid.points(distances / mm_per_pixel))
 
 
@@ -153,7 +151,7 @@ def _edge_costs(profiles: Profiles) -> Float[np.ndarray, "time lines candidates"
     """
     tissue = np.clip((profiles - 0.5) / 0.25, -1, 1)
     deeper = _DEPTHS[:, None] - _CANDIDATES
-    below = (deeper > 0) * np.exp(-np.abs(deeper) / 10)
+    below = (deeper > 0) * np.exp(-np.abs(deeper) / 8)
     above = (deeper < 0) * (_DEPTHS[:, None] >= 0) * np.exp(-np.abs(deeper) / 4)
     return _STEP * (np.maximum(-tissue, 0) @ below + tissue @ above)
 
@@ -162,7 +160,7 @@ def _best_contour(profiles: Profiles, level_steps: Float[np.ndarray, " gaps"]) -
     """Viterbi's algorithm from the tip to the root."""
     costs = np.ascontiguousarray(_edge_costs(profiles).transpose(1, 2, 0))
     slopes = _CANDIDATES - _CANDIDATES[:, None] - level_steps[:, None, None]
-    bending = (0.3 * np.hypot(slopes, 1.5) + 0.03 * slopes**2).astype(np.float32)  # [gap, from, to]
+    bending = _STIFFNESS * np.hypot(slopes, 1.5).astype(np.float32)  # [gap, from, to]
     for line, penalties in enumerate(bending):
         cheapest = np.full_like(costs[line], np.inf)
         for cost, penalty in zip(costs[line], penalties, strict=True):
@@ -179,13 +177,14 @@ def _nearest_edge(profiles: Profiles, rough: Distances, edge_level: float) -> Di
     offsets = np.arange(-6, 9)
     centres = np.searchsorted(_DEPTHS, rough)
     nearby = np.take_along_axis(profiles, centres[..., None] + offsets, axis=-1)
-    # Local extremes follow shading and narrow gaps but are noisy, so go halfway to them.
+    # A frame's own extremes follow shading and narrow gaps, but are noisy: average with the usual.
     air = nearby[..., offsets <= 0].min(axis=-1, keepdims=True) / 2
-    tissue = (nearby[..., offsets >= 0].max(axis=-1, keepdims=True) + 1) / 2
+    peaks = nearby[..., offsets >= 0].max(axis=-1, keepdims=True)
+    tissue = (peaks + np.median(peaks, axis=0)) / 2
     excess = nearby - (air + edge_level * (tissue - air))
     before, after = excess[..., :-1], excess[..., 1:]
     rises = (before < 0) & (after >= 0)
     shifts = np.where(rises, offsets[:-1] + before / np.where(rises, before - after, 1), np.inf)
     shift = np.take_along_axis(shifts, np.abs(shifts).argmin(axis=-1, keepdims=True), axis=-1)
     shift = shift[..., 0] * _STEP
-    return np.maximum(rough + np.where(np.abs(shift) < 3, shift, 0), 0)
+    return np.maximum(rough + np.where(np.abs(shift) < 2.5, shift, 0), 0)
