@@ -3,15 +3,16 @@
 import functools
 import math
 
-import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
+
+from aai_jax.inversion.networks import layers
 
 Features = Float[Array, "batch heard features"]
 Images = Float[Array, "batch time *output"]
 
-Dense = functools.partial(nn.Dense, kernel_init=nn.initializers.normal(0.05))
-Conv = functools.partial(nn.Conv, kernel_size=(3, 3), kernel_init=nn.initializers.glorot_uniform())
+Dense = functools.partial(layers.Dense, kernel_init=nn.initializers.normal(0.05))
+ReluLSTM = functools.partial(layers.ReluLSTM, kernel_init=nn.initializers.normal(0.05))
 
 
 class FCDNN(nn.Module):
@@ -20,12 +21,14 @@ class FCDNN(nn.Module):
     output_shape: tuple[int, ...]
     width: int = 1000
     depth: int = 5
+    matmul_dtype: str = "auto"
 
     @nn.compact
     def __call__(self, x: Features) -> Images:
         for _ in range(self.depth):
-            x = nn.relu(Dense(self.width)(x))
-        return Dense(math.prod(self.output_shape))(x).reshape(*x.shape[:2], *self.output_shape)
+            x = nn.relu(Dense(self.width, self.matmul_dtype)(x))
+        x = Dense(math.prod(self.output_shape), self.matmul_dtype)(x)
+        return x.reshape(*x.shape[:2], *self.output_shape)
 
 
 class CNN(nn.Module):
@@ -34,15 +37,18 @@ class CNN(nn.Module):
     output_shape: tuple[int, int]
     width: int = 500
     channels: int = 8
+    matmul_dtype: str = "auto"
 
     @nn.compact
     def __call__(self, x: Features) -> Images:
-        height, width = self.output_shape
-        small = (math.ceil(height / 4), math.ceil(width / 4), self.channels)
-        x = nn.relu(Dense(self.width)(x))
-        x = nn.relu(Dense(math.prod(small))(x)).reshape(*x.shape[:2], *small)
-        x = nn.relu(Conv(self.channels)(x.repeat(2, -2).repeat(2, -3)))
-        return Conv(1)(x.repeat(2, -2).repeat(2, -3))[..., :height, :width, 0]
+        frames, (height, width) = x.shape[:2], self.output_shape
+        small = (self.channels, math.ceil(height / 4), math.ceil(width / 4))
+        x = nn.relu(Dense(self.width, self.matmul_dtype)(x))
+        x = nn.relu(Dense(math.prod(small), self.matmul_dtype)(x))
+        x = x.reshape(-1, *small).transpose(1, 2, 3, 0)
+        x = nn.relu(layers.UpsampleConv(self.channels)(x))
+        x = layers.UpsampleConv(1)(x)
+        return x[0, :height, :width].transpose(2, 0, 1).reshape(*frames, height, width)
 
 
 class LSTM(nn.Module):
@@ -51,6 +57,7 @@ class LSTM(nn.Module):
     output_shape: tuple[int, ...]
     width: int = 575
     window: int = 10
+    matmul_dtype: str = "auto"
 
     @property
     def context(self) -> tuple[int, int]:
@@ -58,16 +65,10 @@ class LSTM(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features) -> Images:
+        x = x.swapaxes(0, 1)  # Time first.
         for _ in range(3):
-            x = nn.relu(Dense(self.width)(x))
-        time = x.shape[1] - self.window + 1
-        steps = [x[:, step : step + time] for step in range(self.window)]
-        for _ in range(2):
-            inputs = Dense(4 * self.width)
-            recurrent = nn.Dense(4 * self.width, False, kernel_init=nn.initializers.orthogonal())
-            h = c = jnp.zeros_like(steps[0])
-            for index, step in enumerate(steps):
-                i, f, g, o = jnp.split(inputs(step) + recurrent(h), 4, -1)
-                c = nn.sigmoid(f + 1) * c + nn.sigmoid(i) * nn.relu(g)
-                steps[index] = h = nn.sigmoid(o) * nn.relu(c)
-        return Dense(math.prod(self.output_shape))(h).reshape(*h.shape[:2], *self.output_shape)
+            x = nn.relu(Dense(self.width, self.matmul_dtype)(x))
+        x = ReluLSTM(self.width, self.matmul_dtype, window=self.window)(x)
+        x = ReluLSTM(self.width, self.matmul_dtype)(x)[-1].swapaxes(0, 1)
+        x = Dense(math.prod(self.output_shape), self.matmul_dtype)(x)
+        return x.reshape(*x.shape[:2], *self.output_shape)

@@ -1,0 +1,95 @@
+"""The paper's networks: sizes, initial weights, windows, and how they compile."""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import NamedSharding, PartitionSpec
+
+from aai_jax.inversion import networks
+from aai_jax.training.sharding import data_mesh
+
+NAMES = ["fcdnn", "cnn", "lstm"]
+KEY = jax.random.PRNGKey(0)
+
+
+def build(name, shape=(68, 68), **settings):
+    return networks.build({"name": name, **settings}, shape, frame_rate=23.18)
+
+
+def small(name, shape=(13, 18), **settings):
+    return build(name, shape, width=16, **settings, **({"window": 3} if name == "lstm" else {}))
+
+
+def heard(network, batch, frames=1):
+    shape = (batch, sum(networks.context_of(network)) + frames, 25)
+    return np.random.default_rng(0).normal(size=shape).astype("f")
+
+
+def random_variables(network):
+    rng, shapes = np.random.default_rng(0), jax.eval_shape(network.init, KEY, heard(network, 1))
+    return jax.tree.map(lambda leaf: rng.normal(0, 0.3, leaf.shape).astype("f"), shapes)
+
+
+def gradient(network):
+    return jax.jit(jax.grad(lambda variables, x: jnp.mean(network.apply(variables, x) ** 2)))
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("fcdnn", 8_658_624), ("cnn", 1_171_969), ("lstm", 8_635_374)]
+)
+def test_parameter_counts(name, count):
+    network = build(name)
+    shapes = jax.eval_shape(network.init, KEY, heard(network, 1))
+    assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == count
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_initial_weights(name):
+    network = build(name, (16, 16), width=64)
+    for layer, leaves in jax.jit(network.init)(KEY, heard(network, 1))["params"].items():
+        kernel, bias = np.asarray(leaves["kernel"]), np.asarray(leaves["bias"])
+        if "Conv" in layer:
+            glorot = np.sqrt(6 / (9 * sum(kernel.shape[2:])))
+            assert 0.9 * glorot < np.abs(kernel).max() <= glorot
+        else:
+            assert kernel.std() == pytest.approx(0.05, rel=0.06)
+            assert np.abs(kernel).max() > 0.13  # Not truncated.
+        if "LSTM" in layer:
+            recurrent = np.asarray(leaves["recurrent_kernel"])
+            np.testing.assert_allclose(recurrent @ recurrent.T, np.eye(64), atol=1e-5)
+            np.testing.assert_array_equal(bias, np.repeat([0, 1, 0, 0], 64))
+        else:
+            assert not bias.any()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_clip_gives_the_frames_of_its_separate_windows(name):
+    network = small(name, matmul_dtype="float32")
+    variables, x, apply = random_variables(network), heard(network, 2, 4), jax.jit(network.apply)
+    together = np.asarray(apply(variables, x))
+    assert together.shape == (2, 4, 13, 18)
+    for frame in range(4):
+        alone = np.asarray(apply(variables, x[1:, frame : x.shape[1] - 3 + frame]))
+        np.testing.assert_allclose(together[1, frame], alone[0, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_devices_exchange_only_the_gradients(name):
+    network = small(name, matmul_dtype="bfloat16")
+    variables, x = random_variables(network), heard(network, 4 * jax.device_count())
+    shared = jax.device_put(x, NamedSharding(data_mesh(), PartitionSpec("batch")))
+    compiled = gradient(network).lower(variables, shared).compile()
+    assert set(re.findall(r"all-\w+|collective-\w+", compiled.as_text())) == {"all-reduce"}
+    found, expected = compiled(variables, shared), gradient(network)(variables, x)
+    for a, b in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        assert np.linalg.norm(np.subtract(a, b)) <= 1e-3 * np.linalg.norm(b)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_float32_rounds_nothing(name):
+    network = small(name, matmul_dtype="float32")
+    program = gradient(network).lower(random_variables(network), heard(network, 2))
+    assert "bf16" not in program.as_text()
