@@ -18,7 +18,8 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "phantom_seconds": 180.0,  # How much to simulate when `path` is "phantom".
             },
             "features": {"name": "mgc_lsp"},
-            "model": {"name": model},
+            # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
+            "model": {"name": model, "matmul_dtype": "auto"},
             "components": 0,  # Of the image basis that the model predicts; 0: the pixels.
             "loss": {"ssim": 0.0, "cw_ssim": 0.0},  # Weights beside the mean squared error.
             "train": {

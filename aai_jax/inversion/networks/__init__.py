@@ -41,6 +41,8 @@ def build(settings: dict[str, Any], output_shape: tuple[int, ...], frame_rate: f
             "--config=FILE with the file that registers it, or in Python import that file first"
         )
     fields = {field.name for field in dataclasses.fields(_NETWORKS[name])}
+    if "matmul_dtype" not in fields and options.get("matmul_dtype") == "auto":
+        del options["matmul_dtype"]  # The presets' default, which a user's network need not take.
     if unknown := sorted(options.keys() - fields):
         raise InputError(f"the model {name!r} has no setting {unknown[0]!r}")
     offered = {"output_shape": output_shape, "frame_rate": frame_rate}
