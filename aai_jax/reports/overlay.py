@@ -50,5 +50,6 @@ def white_level(frames: Real[np.ndarray, "time height width"]) -> float:
 
 def enlarge(frame: Real[np.ndarray, "height width"], white: float, scale: int) -> Image.Image:
     """A smooth grey picture, with its shadows lifted so that the pharynx shows."""
-    grey = Image.fromarray((255 * np.clip(frame / white, 0, 1) ** 0.7).astype(np.uint8))
+    levels = np.clip(np.nan_to_num(frame / white), 0, 1) ** 0.7
+    grey = Image.fromarray((255 * levels).astype(np.uint8))
     return grey.resize((grey.width * scale, grey.height * scale), Image.Resampling.BICUBIC)

@@ -21,11 +21,10 @@ _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
 _CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
 _ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise
 _WALL_MM = (50, 300)  # from a small child's to well beyond an adult's
-_STIFFNESS = 0.5  # the evidence that it takes to step 1 mm in or out between two lines
 _BLOCK = 512  # frames at a time, so that they stay in cache
 
-# How far up the step from air to tissue the surface lies. Published outlines of real speakers
-# enclose the pixels that are only partly tongue, so it is below one half.
+# How far up the step from air to tissue the surface lies. Masks of real speakers take in the
+# pixels that are only partly tongue, so it is below one half.
 EDGE_LEVEL = 1 / 3
 
 Profiles = Float[np.ndarray, "time lines depths"]
@@ -143,24 +142,28 @@ def _level_steps(grid: Grid) -> Float[np.ndarray, " gaps"]:
     return -np.sum(np.diff(grid.origins, axis=0) * between, axis=1)
 
 
-def _edge_costs(profiles: Profiles) -> Float[np.ndarray, "time lines candidates"]:
+def _edge_costs(profiles: Profiles) -> Float[np.ndarray, "lines candidates time"]:
     """The evidence, in millimetres of each line, against the surface being at each candidate.
 
     Air below counts against it, which rules out the velum and the epiglottis. Air just above counts
     for it, and tissue there against. Nothing beyond the wall counts, so contact is free.
     """
-    tissue = np.clip((profiles - 0.5) / 0.25, -1, 1)
-    deeper = _DEPTHS[:, None] - _CANDIDATES
-    below = (deeper > 0) * np.exp(-np.abs(deeper) / 8)
-    above = (deeper < 0) * (_DEPTHS[:, None] >= 0) * np.exp(-np.abs(deeper) / 4)
-    return _STEP * (np.maximum(-tissue, 0) @ below + tissue @ above)
+    tissue = np.clip((profiles - 0.5) / 0.25, -1, 1).transpose(1, 2, 0)
+    deeper = _DEPTHS - _CANDIDATES[:, None]
+    # The tip may be thin, with air beneath it; the body and the root are solid.
+    solid = np.geomspace(6, 40, len(tissue), dtype=np.float32)[:, None, None]
+    below = (deeper > 0) * np.exp(-np.abs(deeper) / solid)
+    above = (deeper < 0) * (_DEPTHS >= 0) * np.exp(-np.abs(deeper) / 4)
+    return _STEP * (below @ np.maximum(-tissue, 0) + above @ tissue)
 
 
 def _best_contour(profiles: Profiles, level_steps: Float[np.ndarray, " gaps"]) -> Distances:
     """Viterbi's algorithm from the tip to the root."""
-    costs = np.ascontiguousarray(_edge_costs(profiles).transpose(1, 2, 0))
+    costs = _edge_costs(profiles)
     slopes = _CANDIDATES - _CANDIDATES[:, None] - level_steps[:, None, None]
-    bending = _STIFFNESS * np.hypot(slopes, 1.5).astype(np.float32)  # [gap, from, to]
+    bending = (0.4 * np.hypot(slopes, 1.5) + 0.025 * slopes**2).astype(
+        np.float32
+    )  # [gap, from, to]
     for line, penalties in enumerate(bending):
         cheapest = np.full_like(costs[line], np.inf)
         for cost, penalty in zip(costs[line], penalties, strict=True):

@@ -41,7 +41,7 @@ function change(next) {
   draw();
 }
 
-// A click close to a side refines that side; any other extends the trace.
+// A click between two neighbours (they are over 90 degrees apart from there) goes between them.
 function placeFor([x, y]) {
   const side = points.slice(1).findIndex(([bx, by], index) => {
     const [ax, ay] = points[index];
