@@ -11,6 +11,7 @@ image, which is then compared with every image of the other.
 """
 
 from .complex_wavelet import cw_ssim
+from .filters import max_levels
 from .pixelwise import nmse, pcc, psnr, r2, rmse
 from .pyramid import Pyramid, inverse_steerable_pyramid, steerable_pyramid
 from .ricker import cw_ssim_ricker
@@ -21,6 +22,7 @@ __all__ = [
     "cw_ssim",
     "cw_ssim_ricker",
     "inverse_steerable_pyramid",
+    "max_levels",
     "nmse",
     "pcc",
     "psnr",

@@ -33,6 +33,15 @@ def middle(shape: Shape, inner: Shape) -> tuple[slice, ...]:
     return tuple(slice(start, start + kept) for start, kept in zip(starts, inner, strict=True))
 
 
+def max_levels(shape: Shape) -> int:
+    """The deepest pyramid that images of this height and width allow.
+
+    >>> max_levels((68, 68)), max_levels((48, 512))
+    (4, 3)
+    """
+    return max(0, min(shape).bit_length() - 3)
+
+
 def check_pyramid(shape: Shape, levels: int, orientations: int) -> None:
     """Refuses settings for which the pyramid is not defined."""
     if levels < 1 or orientations < 2:
@@ -40,10 +49,12 @@ def check_pyramid(shape: Shape, levels: int, orientations: int) -> None:
             f"Pass levels of 1 or more and orientations of 2 or more, not {levels} and"
             f" {orientations}."
         )
-    deepest = min(shape).bit_length() - 3
+    deepest = max_levels(shape)
     if levels > deepest:
         advice = f"pass levels={deepest}" if deepest >= 1 else "use images of at least 8x8"
-        raise ValueError(f"A {shape[0]}x{shape[1]} image is too small for {levels} levels: {advice}.")
+        raise ValueError(
+            f"A {shape[0]}x{shape[1]} image is too small for {levels} levels: {advice}."
+        )
 
 
 def highpass(shape: Shape) -> Float[np.ndarray, "height width"]:

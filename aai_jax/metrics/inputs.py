@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, TypeAlias
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,11 @@ def as_array(values: ArrayLike) -> AnyArray:
     return array
 
 
+def namespace(array: AnyArray) -> ModuleType:
+    """`jax.numpy` or `numpy`, whichever the array belongs to."""
+    return jnp if isinstance(array, jax.Array) else np
+
+
 def working_dtype(*arrays: AnyArray) -> np.dtype:
     """float32, unless an input is float64 and JAX has been told to keep that."""
     double = any(array.dtype == np.float64 for array in arrays)
@@ -40,20 +46,45 @@ def check_is_image(image: AnyArray, advice: str) -> None:
         raise ValueError(f"Shape {image.shape} looks like channels-last colour: {advice}.")
 
 
-def as_images(*arrays: ArrayLike, channel_axis: int | None) -> tuple[AnyArray, ...]:
-    """Gives each array the shape [..., channel, height, width], and checks that they pair up."""
-    given = [as_array(array) for array in arrays]
-    if channel_axis is None:
-        for image in given:
-            check_is_image(image, "pass channel_axis=-1")
-        images = tuple(image[..., None, :, :] for image in given)
-    else:
-        rank = max(image.ndim for image in given)
-        images = tuple(_channels_first(image, channel_axis, rank) for image in given)
+class Images(NamedTuple):
+    """Arrays that pair up: batches of one shape, or single images that stand for such a batch."""
 
-    batches = {image.shape[:-3] for image in images} - {()}
-    if len(batches) > 1 or len({image.shape[-3:] for image in images}) > 1:
-        shapes = " and ".join(str(image.shape) for image in given)
+    arrays: tuple[AnyArray, ...]
+    channel_axis: int | None = None  # One of the last three axes, counted from the end.
+
+    @property
+    def rank(self) -> int:
+        """How many axes one image has."""
+        return 2 if self.channel_axis is None else 3
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return max((array.shape[: -self.rank] for array in self.arrays), key=len)
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        return self.arrays[0].shape[-self.rank :]
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """Height and width."""
+        sides = enumerate(self.image_shape, start=-self.rank)
+        return tuple(side for axis, side in sides if axis != self.channel_axis)
+
+
+def as_images(*values: ArrayLike, channel_axis: int | None) -> Images:
+    """Checks that the arrays are images, and that they pair up."""
+    arrays = tuple(as_array(value) for value in values)
+    if channel_axis is None:
+        for array in arrays:
+            check_is_image(array, "pass channel_axis=-1")
+        images = Images(arrays)
+    else:
+        images = _colour_images(arrays, channel_axis)
+
+    allowed = images.image_shape, images.batch_shape + images.image_shape
+    if any(array.shape not in allowed for array in images.arrays):
+        shapes = " and ".join(str(array.shape) for array in arrays)
         raise ValueError(
             f"Shapes {shapes} do not match: resize or trim them to one shape, or pass a single"
             " image to compare with every image of a batch."
@@ -61,15 +92,18 @@ def as_images(*arrays: ArrayLike, channel_axis: int | None) -> tuple[AnyArray, .
     return images
 
 
-def _channels_first(image: AnyArray, channel_axis: int, rank: int) -> AnyArray:
+def _colour_images(arrays: tuple[AnyArray, ...], channel_axis: int) -> Images:
     # Counted from the end, the axis is also right for a single image beside a batch.
-    axis = channel_axis - rank if channel_axis >= 0 else channel_axis
-    if image.ndim < 3 or not -image.ndim <= axis < 0:
-        raise ValueError(
-            f"channel_axis={channel_axis} does not fit shape {image.shape}: name the colour"
-            " axis, or leave channel_axis out for grey images."
-        )
-    return (jnp if isinstance(image, jax.Array) else np).moveaxis(image, axis, -3)
+    axis = channel_axis - max(x.ndim for x in arrays) if channel_axis >= 0 else channel_axis
+    for array in arrays:
+        if array.ndim < 3 or not -array.ndim <= axis < 0:
+            raise ValueError(
+                f"channel_axis={channel_axis} does not fit shape {array.shape}: name the colour"
+                " axis, or leave channel_axis out for grey images."
+            )
+    if axis < -3:
+        return Images(tuple(namespace(x).moveaxis(x, axis, -3) for x in arrays), -3)
+    return Images(arrays, axis)
 
 
 def on_one_scale(
@@ -96,7 +130,7 @@ def on_one_scale(
     span = float(np.asarray(data_range))
     if not 0 < span < math.inf:
         raise ValueError(f"data_range must be positive and finite, white minus black; got {span}.")
-    if a.dtype != b.dtype and set(implied) - {None, span}:
+    if scales_may_differ(a, b) and set(implied) - {None, span}:
         raise ValueError(
             f"It is unclear whether data_range={span:g} holds for both the {a.dtype} and the"
             f" {b.dtype} image: convert them to one type and one scale."
@@ -104,10 +138,15 @@ def on_one_scale(
     return a, b, span
 
 
+def scales_may_differ(a: AnyArray, b: AnyArray) -> bool:
+    """Whether one image's type implies a range that the other's does not."""
+    return _IMPLIED_RANGES.get(a.dtype) != _IMPLIED_RANGES.get(b.dtype)
+
+
 def in_same_units(a: ArrayLike, b: ArrayLike) -> tuple[AnyArray, AnyArray]:
     """For scores that need no range, but would be wrong between 0..255 and 0..1."""
     a, b = as_array(a), as_array(b)
-    if a.dtype != b.dtype and (a.dtype in _IMPLIED_RANGES or b.dtype in _IMPLIED_RANGES):
+    if scales_may_differ(a, b):
         raise ValueError(
             f"A {a.dtype} and a {b.dtype} image may be on different scales: convert them to one"
             " type and one scale."

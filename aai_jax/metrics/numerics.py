@@ -1,10 +1,14 @@
-"""Small operations whose gradients stay finite where the textbook form's do not."""
+"""Array operations that the scores share, each with a finite gradient everywhere."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -24,3 +28,46 @@ def safe_divide(
     """`top / bottom`, or `otherwise` where `bottom` is 0."""
     vanishes = bottom == 0
     return jnp.where(vanishes, otherwise, top / jnp.where(vanishes, 1, bottom))
+
+
+def at_least(x: Float[Array, "*shape"], bound: float) -> Float[Array, "*shape"]:
+    """`maximum(x, bound)`, keeping the whole slope of `x` where the two are equal.
+
+    Used on a filter's result, it also keeps XLA's CPU backend from pulling the filter into a
+    following sum, where it would run several times slower.
+    """
+    return jnp.where(x < bound, bound, x)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def window_means(
+    planes: Float[Array, "*batch height width"], taps: Sequence[float]
+) -> Float[Array, "*batch rows columns"]:
+    """Filters with a symmetric, separable window of odd size, wherever it fits whole.
+
+    Shifted sums cost the same for each pixel at any image size, and unlike a convolution they
+    keep full precision on every device. Stack planes before the call: XLA fuses that far better.
+    """
+    last, centre = len(taps) - 1, len(taps) // 2
+    rows, columns = (size - last for size in planes.shape[-2:])
+
+    def weigh(shifted: list[Array]) -> Array:
+        pairs = (taps[i] * (shifted[i] + shifted[last - i]) for i in range(centre))
+        return sum(pairs, start=taps[centre] * shifted[centre])
+
+    planes = weigh([planes[..., i : i + rows, :] for i in range(last + 1)])
+    return weigh([planes[..., i : i + columns] for i in range(last + 1)])
+
+
+@window_means.defjvp
+def _window_means_jvp(
+    taps: Sequence[float], primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    # Reverse mode turns slices into pads, which are slow, and pads into slices. So the same
+    # filter is written here with pads.
+    (slope,), last = tangents, len(taps) - 1
+    for axis in slope.ndim - 2, slope.ndim - 1:
+        margins = np.eye(slope.ndim, dtype=int)[axis, :, None]
+        padded = (tap * jnp.pad(slope, margins * (i, last - i)) for i, tap in enumerate(taps))
+        slope = functools.reduce(jnp.add, padded)
+    return window_means(*primals, taps), slope[..., last:-last, last:-last]

@@ -10,33 +10,109 @@ import numpy as np
 
 from .batching import score_images
 from .inputs import as_images, on_one_scale
+from .numerics import at_least, safe_sqrt, window_means
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float, Real
 
-_WINDOW = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
-_WINDOW /= _WINDOW.sum()
+_GAUSSIAN = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
+_TAPS = (_GAUSSIAN / _GAUSSIAN.sum()).tolist()
 _C1, _C2 = 0.01**2, 0.03**2
+_CHUNK_PIXELS = 2**17
 
 
-def ssim(a, b, data_range=None, *, channel_axis=None):
-    """Structural similarity, one score per image."""
+def ssim(
+    a: Real[ArrayLike, "..."],
+    b: Real[ArrayLike, "..."],
+    data_range: ArrayLike | None = None,
+    *,
+    channel_axis: int | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    gamma: float = 1.0,
+    return_map: bool = False,
+) -> Float[Array, "..."]:
+    """Structural similarity: the mean of `luminance^alpha contrast^beta structure^gamma`.
+
+    The local statistics come from an 11x11 Gaussian window of sigma 1.5, wherever it fits
+    whole. That is scikit-image's `gaussian_weights=True, use_sample_covariance=False`, not its
+    default.
+
+    Args:
+        a: Images, `[..., height, width]`.
+        b: Images of the same shape, or a single image.
+        data_range: White minus black. Needed unless the images are uint8 or uint16.
+        channel_axis: The colour axis, if any. The channels' scores are averaged.
+        alpha: Exponent of the luminance term; 0 leaves it out. A negative term keeps its sign.
+        beta: Exponent of the contrast term.
+        gamma: Exponent of the structure term.
+        return_map: Return the local scores, `[..., height - 10, width - 10]`, not their mean.
+
+    >>> float(ssim(jnp.eye(16), jnp.eye(16), data_range=1.0))
+    1.0
+    """
     a, b, data_range = on_one_scale(a, b, data_range)
     images = as_images(a, b, channel_axis=channel_axis)
-    return score_images(_ssim, images, data_range, chunk_pixels=2**16)
+    height, width = images.size
+    if min(height, width) < len(_TAPS):
+        raise ValueError(f"A {height}x{width} image is too small for SSIM: use at least 11x11.")
+    if min(alpha, beta, gamma) < 0:
+        raise ValueError(f"Pass exponents of 0 or more, not {alpha}, {beta} and {gamma}.")
+    return score_images(
+        _ssim_map if return_map else _ssim,
+        images,
+        data_range,
+        chunk_pixels=_CHUNK_PIXELS,
+        exponents=(alpha, beta, gamma),
+    )
 
 
-def _blur(x):
-    for axis in (-1, -2):
-        n = x.shape[axis]
-        band = sum(w * np.eye(n, n - 10, -i) for i, w in enumerate(_WINDOW)).astype(x.dtype)
-        x = jnp.tensordot(x, band, (axis, 0), precision=jax.lax.Precision.HIGHEST)
-    return x
+def _ssim(a: Array, b: Array, data_range: Array, *, exponents: tuple[float, ...]) -> Array:
+    return 1 - jnp.mean(_shortfall(a, b, data_range, exponents), axis=(1, 2, 3))
 
 
-def _ssim(a, b, data_range):
-    s, d = (a + b) / data_range, (a - b) / data_range
-    ms, md, ss, dd = (_blur(x) for x in (s, d, s * s, d * d))
-    vs, vd = jnp.maximum(ss - ms**2, 0), jnp.maximum(dd - md**2, 0)
-    index = (1 - 2 * md**2 / (ms**2 + md**2 + 2 * _C1)) * (1 - 2 * vd / (vs + vd + 2 * _C2))
-    return index.mean((1, 2, 3))
+def _ssim_map(a: Array, b: Array, data_range: Array, *, exponents: tuple[float, ...]) -> Array:
+    return 1 - jnp.mean(_shortfall(a, b, data_range, exponents), axis=1)
+
+
+def _shortfall(
+    a: Float[Array, "chunk channel height width"],
+    b: Float[Array, "chunk channel height width"],
+    data_range: Float[Array, ""],
+    exponents: tuple[float, ...],
+) -> Float[Array, "chunk channel rows columns"]:
+    """One minus the local index.
+
+    It is computed from the images' sum and difference. That takes four filtered planes for the
+    usual five, and is exactly 0 for identical images.
+    """
+    total, gap = (a + b) * (1 / data_range), (a - b) * (1 / data_range)
+    # E[x^2] - E[x]^2 loses its digits far from 0, so measure from one of the image's own pixels.
+    total_origin, gap_origin = (jax.lax.stop_gradient(x[..., :1, :1]) for x in (total, gap))
+    total, gap = total - total_origin, gap - gap_origin
+    alpha, beta, gamma = exponents
+
+    planes = [total, gap, total**2, gap**2] + ([total * gap] if beta != gamma else [])
+    means = jnp.unstack(window_means(jnp.stack(planes), _TAPS))
+    total_variance, gap_variance = (at_least(means[i + 2] - means[i] ** 2, 0) for i in (0, 1))
+    gap_square = (means[1] + gap_origin) ** 2
+    brightness = (means[0] + total_origin) ** 2 + gap_square + 2 * _C1
+    activity = total_variance + gap_variance + 2 * _C2
+
+    luminance = 1 - 2 * gap_square / brightness
+    if beta == gamma:
+        pattern = _power(1 - 2 * gap_variance / activity, beta)
+    else:
+        # Apart, contrast and structure need 4 std(a) std(b).
+        imbalance = means[4] - means[0] * means[1]
+        spread = safe_sqrt((total_variance + gap_variance) ** 2 - 4 * imbalance**2) + 2 * _C2
+        structure = (activity - 2 * gap_variance) / spread
+        pattern = _power(spread / activity, beta) * _power(structure, gamma)
+    return at_least(1 - _power(luminance, alpha) * pattern, 0)
+
+
+def _power(term: Array, exponent: float) -> Array:
+    """`sign(term) |term|^exponent`, since a plain fractional power of a negative term is NaN."""
+    if exponent in (0, 1):
+        return term ** int(exponent)
+    return jnp.sign(term) * jnp.where(term == 0, 1, jnp.abs(term)) ** exponent

@@ -1,0 +1,43 @@
+import functools
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from aai_jax import metrics
+
+SCORES = {
+    "nmse": functools.partial(metrics.nmse, data_range=1.0),
+    "psnr": functools.partial(metrics.psnr, data_range=1.0),
+    "ssim": functools.partial(metrics.ssim, data_range=1.0),
+    "cw_ssim": functools.partial(metrics.cw_ssim, levels=3, orientations=4),
+    "cw_ssim_ricker": functools.partial(metrics.cw_ssim_ricker, data_range=1.0),
+    "r2": metrics.r2,
+    "rmse": metrics.rmse,
+    "pcc": metrics.pcc,
+}
+
+
+@pytest.fixture(params=SCORES)
+def score(request):
+    """Each metric, ready for floats in 0..1 that are at least 32 pixels a side."""
+    return SCORES[request.param]
+
+
+@pytest.fixture(params=["ssim", "cw_ssim", "cw_ssim_ricker", "pcc"])
+def similarity(request):
+    """Each metric that is symmetric and at most 1."""
+    return SCORES[request.param]
+
+
+@pytest.fixture(scope="session")
+def make_pair():
+    """Smooth random images in 0..1, and noisy copies of them."""
+
+    def make(*batch, size=(33, 40), seed=0):
+        random = np.random.default_rng(seed)
+        a = ndimage.gaussian_filter(random.normal(size=batch + size), 2, axes=(-2, -1)) + 0.5
+        b = a + random.normal(scale=0.1, size=a.shape)
+        return tuple(np.clip(x, 0, 1).astype(np.float32) for x in (a, b))
+
+    return make

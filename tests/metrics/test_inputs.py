@@ -1,0 +1,114 @@
+"""Types, ranges, colour, the errors that callers see, and the package's independence."""
+
+import doctest
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aai_jax import metrics
+
+RANGED = [metrics.nmse, metrics.psnr, metrics.ssim, metrics.cw_ssim_ricker]
+GREY = np.zeros((68, 68), np.uint8)
+
+
+@pytest.mark.parametrize("score", [*RANGED, metrics.cw_ssim])
+def test_integer_types_imply_their_range(score, make_pair):
+    a, b = ((image * 255).astype(np.uint8) for image in make_pair(size=(64, 64)))
+    wide_a, wide_b = (image.astype(np.uint16) * 257 for image in (a, b))
+    expected = pytest.approx(float(score(a / 255, b / 255, data_range=1)), rel=1e-5)
+    assert score(a, b) == expected
+    assert score(wide_a, wide_b) == expected
+    assert score(a, wide_b) == expected
+    assert score(a, b.astype(np.float32), data_range=255) == expected
+
+
+@pytest.mark.parametrize("score", RANGED)
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, bool])
+def test_other_types_need_a_range(score, dtype):
+    with pytest.raises(ValueError, match="pass data_range"):
+        score(GREY.astype(dtype), GREY.astype(dtype))
+
+
+def test_channels_are_scored_apart_and_averaged(score, make_pair):
+    a, b = make_pair(2, 3)
+    first = np.asarray(score(a, b, channel_axis=1))
+    a_last, b_last = np.moveaxis(a, 1, -1), np.moveaxis(b, 1, -1)
+    np.testing.assert_allclose(score(a_last, b_last, channel_axis=-1), first, rtol=1e-5)
+    assert score(a_last, b_last[0], channel_axis=3)[0] == pytest.approx(first[0], rel=1e-5)
+    if getattr(score, "func", score) in (metrics.psnr, metrics.rmse, metrics.pcc, metrics.r2):
+        expected = score(a.reshape(2, 99, 40), b.reshape(2, 99, 40))  # These pool the pixels.
+    else:
+        expected = score(a, b).mean(axis=1)
+    np.testing.assert_allclose(first, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "a, b, message",
+    [
+        ((68, 68), (68, 67), "do not match"),
+        ((3, 68, 68), (4, 68, 68), "do not match"),
+        ((5, 1, 68, 68), (5, 68, 68), "do not match"),
+        ((68, 68, 3), (68, 68, 3), "pass channel_axis=-1"),
+        ((5, 68, 68, 1), (5, 68, 68, 1), "pass channel_axis=-1"),
+        ((68,), (68,), "height, width"),
+    ],
+)
+def test_wrong_shapes(score, a, b, message):
+    with pytest.raises(ValueError, match=message):
+        score(np.zeros(a), np.zeros(b))
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda: metrics.ssim(GREY[:10], GREY[:10]), "at least 11x11"),
+        (lambda: metrics.ssim(GREY, GREY, 0), "positive"),
+        (lambda: metrics.ssim(GREY, GREY, (0, 255)), "one number"),
+        (lambda: metrics.ssim(GREY, GREY / 255, 1.0), "one type and one scale"),
+        (lambda: metrics.ssim(GREY, GREY, channel_axis=-1), "leave channel_axis out"),
+        (lambda: metrics.ssim(GREY, GREY, gamma=-1), "0 or more"),
+        (lambda: metrics.ssim("a.png", "b.png"), "array of pixels"),
+        (lambda: metrics.cw_ssim(GREY, GREY, levels=5), "pass levels=4"),
+        (lambda: metrics.cw_ssim(GREY[:7], GREY[:7]), "at least 8x8"),
+        (lambda: metrics.cw_ssim(GREY, GREY, orientations=1), "2 or more"),
+        (lambda: metrics.cw_ssim(GREY, GREY, guard_band=9), "at most 8"),
+        (lambda: metrics.cw_ssim(GREY, GREY, k=-1), "0 or more"),
+        (lambda: metrics.cw_ssim(GREY / 255, GREY / 255, k=0.1), "pass data_range"),
+        (lambda: metrics.cw_ssim(GREY, GREY / 255), "pass data_range"),
+        (lambda: metrics.steerable_pyramid(GREY[:40]), "pass levels=3"),
+        (lambda: metrics.steerable_pyramid(np.zeros((68, 68, 3))), "colour axis to the front"),
+        (lambda: metrics.rmse(GREY, GREY / 255), "one type and one scale"),
+        (lambda: metrics.rmse(np.zeros((5, 1)), np.zeros(5), axis=-1), "do not match"),
+        (lambda: metrics.pcc(GREY, GREY, axis=-1, channel_axis=0), "not both"),
+    ],
+)
+def test_errors_say_what_to_do(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_docstring_examples():
+    modules = [module for name, module in sys.modules.items() if name.startswith(metrics.__name__)]
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(result.attempted for result in results) >= 9
+    assert not any(result.failed for result in results)
+
+
+def test_a_copy_needs_only_jax_and_numpy_and_changes_no_setting(tmp_path):
+    shutil.copytree(Path(metrics.__file__).parent, tmp_path / "copied")
+    script = """
+import sys, jax, jax.numpy, numpy
+modules, settings = set(sys.modules), dict(jax.config.values)
+import copied
+new = {name.split(".")[0] for name in set(sys.modules) - modules} - sys.stdlib_module_names
+assert new == {"copied"}, new
+assert not jax._src.xla_bridge.backends_are_initialized()
+assert copied.cw_ssim(numpy.eye(64), numpy.eye(64)) == 1
+assert jax.config.values == settings
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "copied" / "py.typed").exists()

@@ -1,0 +1,126 @@
+"""What must hold for any image: symmetry, bounds, and sense at the degenerate cases."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from aai_jax import metrics
+
+SIZE = (33, 40)
+
+
+def awkward_images():
+    rows, columns = np.indices(SIZE)
+    noise = np.random.default_rng(0).random(SIZE)
+    flat = [np.full(SIZE, level) for level in (0, 0.3, 1)]
+    dot, stripes, checks = (rows == 9) & (columns == 9), columns // 4 % 2, (rows + columns) % 2
+    return np.stack([*flat, dot, stripes, checks, rows / 32, noise, 1e-6 * noise], dtype="float32")
+
+
+def every_pairing(images):
+    return np.repeat(images, len(images), axis=0), np.tile(images, (len(images), 1, 1))
+
+
+def test_identical_images_score_exactly_one(similarity):
+    assert similarity(awkward_images(), awkward_images()).tolist() == [1] * 9
+
+
+def test_identical_images_have_no_error():
+    images = awkward_images()
+    assert not metrics.nmse(images, images, 1.0).any()
+    assert not metrics.rmse(images, images).any()
+    assert metrics.psnr(images, images, 1.0).tolist() == [np.inf] * 9
+    assert metrics.r2(images, images).tolist() == [1] * 9
+
+
+def test_symmetric_and_bounded(similarity, make_pair):
+    for a, b in every_pairing(awkward_images()), make_pair(50, seed=1):
+        scores = np.asarray(similarity(a, b))
+        np.testing.assert_allclose(scores, similarity(b, a), atol=1e-6)
+        assert scores.min() >= -1 and scores.max() <= 1
+
+
+def test_nearly_identical_images_do_not_exceed_one(similarity, make_pair):
+    a, _ = make_pair(50)
+    scores = np.asarray(similarity(a, np.nextafter(a, 1)))
+    assert scores.min() > 0.9999 and scores.max() <= 1
+
+
+@pytest.mark.parametrize("level", [0.3, 0.9])
+def test_rounding_noise_is_not_structure(similarity, level):
+    steps = np.random.default_rng(0).integers(-1, 2, (2, 9, *SIZE)).astype(np.float32)
+    a, b = np.float32(level) + steps * np.spacing(np.float32(level))
+    np.testing.assert_allclose(similarity(a, b), 1, atol=1e-4)
+
+
+def test_a_nan_pixel_spoils_only_its_own_image(score, make_pair):
+    a, b = make_pair(3)
+    a[1, 16, 20] = np.nan
+    assert np.isnan(score(a, b)).tolist() == [False, True, False]
+
+
+def test_cw_ssim_sees_the_faintest_uint16_structure():
+    a, b = np.random.default_rng(0).integers(0, 3, (2, 68, 68), np.uint16)
+    assert metrics.cw_ssim(a, b) < 0.9
+    assert metrics.cw_ssim(a + 65000, b + 65000) == pytest.approx(
+        float(metrics.cw_ssim(a, b)), abs=1e-5
+    )
+
+
+def test_cw_ssim_with_orientations_that_hold_nothing():
+    # Vertical stripes leave the horizontal band empty; the other three see half the contrast.
+    stripes = np.tile(np.sin(np.arange(64) * np.pi / 8, dtype=np.float32), (64, 1))
+    assert metrics.cw_ssim(stripes, stripes / 2, 3, 4) == pytest.approx((1 + 3 * 0.8) / 4, abs=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 255, 1e25])
+def test_cw_ssim_does_not_depend_on_the_scale(make_pair, scale):
+    a, b = make_pair(size=(68, 68))
+    assert metrics.cw_ssim(a * scale, b * scale) == pytest.approx(
+        float(metrics.cw_ssim(a, b)), abs=1e-5
+    )
+
+
+def test_cw_ssim_forgives_a_small_shift_that_ssim_does_not(make_pair):
+    a, _ = make_pair(20, size=(68, 68))
+    shifted = np.roll(a, (1, 1), axis=(1, 2))
+    assert metrics.cw_ssim(a, shifted).min() > 0.98
+    assert metrics.ssim(a, shifted, 1.0).max() < 0.85
+    assert metrics.cw_ssim(a, a[::-1]).max() < 0.8
+
+
+def test_gradients_are_finite_at_awkward_images(score):
+    slopes = jax.jit(jax.grad(lambda a, b: score(a, b).sum(), (0, 1)))
+    assert np.isfinite(slopes(*every_pairing(awkward_images()))).all()
+
+
+def test_gradients_are_finite_with_fractional_exponents():
+    def total(a, b):
+        return metrics.ssim(a, b, 1.0, alpha=0.5, beta=0.3, gamma=0.7).sum()
+
+    assert np.isfinite(jax.jit(jax.grad(total))(*every_pairing(awkward_images()))).all()
+
+
+def test_gradients_match_finite_differences(score, make_pair):
+    a, b = (image.astype(float) for image in make_pair())
+    step = 1e-6 * np.random.default_rng(1).normal(size=SIZE)
+    with jax.enable_x64():
+        value_and_slope = jax.jit(jax.value_and_grad(score))
+        ahead, behind = (float(value_and_slope(x, b)[0]) for x in (a + step, a - step))
+        slope = np.asarray(value_and_slope(a, b)[1])
+    assert np.vdot(slope, step) == pytest.approx((ahead - behind) / 2, rel=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
+def test_half_precision_is_scored_in_float32(score, make_pair, dtype):
+    a, b = (image.astype(dtype) for image in make_pair(3))
+    ours = score(a, b)
+    assert ours.dtype == jnp.float32
+    np.testing.assert_allclose(ours, score(a.astype("float32"), b.astype("float32")), rtol=1e-5)
+
+
+def test_no_product_is_left_to_the_default_precision(score, make_pair):
+    program = jax.jit(jax.grad(score)).lower(*make_pair()).as_text().splitlines()
+    products = [line for line in program if "dot_general" in line or "convolution" in line]
+    assert all("[HIGHEST, HIGHEST]" in line for line in products)
