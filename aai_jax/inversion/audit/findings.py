@@ -1,0 +1,108 @@
+"""What an audit says of a recording. Times are seconds on the video's clock."""
+
+import dataclasses
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+Time = TypeVar("Time", float, np.ndarray)
+Kind = Literal[
+    "offset",
+    "step",
+    "drift",
+    "head",
+    "black",
+    "frozen",
+    "silent",
+    "clipped",
+    "other_speaker",
+    "file",
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    kind: Kind
+    start: float
+    end: float
+    message: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Segment:
+    """A stretch with no break in its timing.
+
+    At its middle the sound comes `offset_s` later than the picture, and with each second it comes
+    `drift` seconds later still.
+    """
+
+    start: float
+    end: float
+    offset_s: float
+    drift: float = 0.0
+
+    def offset_at(self, time: Time) -> Time:
+        return self.offset_s + self.drift * (time - (self.start + self.end) / 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class HeadMove:
+    """Where the head is, from its usual place: pixels, and a clockwise turn about the centre."""
+
+    start: float
+    end: float
+    right: float
+    down: float
+    degrees: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+    """The evidence on timing, for a picture: how well sound and video agree, from 0 to 100.
+
+    A row is a stretch of time. At the start the columns' offsets run from `lowest` to `highest`,
+    and they grow by `drift` each second.
+    """
+
+    grid: list[list[int]]
+    lowest: float
+    highest: float
+    drift: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """One recording's audit. It has no `segments` where the evidence on its timing is weak."""
+
+    name: str
+    seconds: float
+    problems: tuple[Problem, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    head: tuple[HeadMove, ...] = ()
+    match: Match | None = dataclasses.field(default=None, repr=False)
+
+    @property
+    def offset_s(self) -> float | None:
+        """That of the longest segment, and None where it cannot be told."""
+        if not self.segments:
+            return None
+        return max(self.segments, key=lambda segment: segment.end - segment.start).offset_s
+
+    def to_json(self) -> dict[str, Any]:
+        """The conclusions, without the evidence."""
+        return {
+            "name": self.name,
+            "seconds": round(self.seconds, 3),
+            "offset_s": self.offset_s,
+            "problems": [f"{problem.kind}: {problem.message}" for problem in self.problems],
+            "spans": [
+                {
+                    "kind": problem.kind,
+                    "start": round(problem.start, 3),
+                    "end": round(problem.end, 3),
+                }
+                for problem in self.problems
+            ],
+            "segments": [dataclasses.asdict(segment) for segment in self.segments],
+            "head": [dataclasses.asdict(move) for move in self.head],
+        }

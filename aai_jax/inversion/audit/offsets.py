@@ -1,0 +1,114 @@
+"""From paths of lags to offsets in seconds, where zero is the speaker's own timing.
+
+Articulation leads sound a little, by an amount that depends on the speaker and on what is said. To
+"correct" that would harm a sound corpus, so an offset counts only if it is larger than the width of
+the peak at which sound and picture fit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from aai_jax.inversion.audit import paths
+from aai_jax.inversion.audit.findings import Match, Problem, Segment
+from aai_jax.inversion.audit.paths import Leg
+from aai_jax.inversion.audit.sync import Timing
+from aai_jax.inversion.audit.tracks import FINE, LAGS, REACH
+
+# In lags, of which there are about 48 a second.
+_NATURAL_RANGE = (3.0, 5.0)  # Each way, for the narrowest peak and for the widest.
+_USUAL_LEAD = (0.0, 1.3)  # Likewise: anticipation both widens the peak and moves it.
+_SMALLEST_SHARE = 0.6  # Of that range, by which a recording must differ from its fellows.
+_SHIFTS = np.arange(-12, 13)
+
+_WORTH_MOVING = 6.0  # Nats by which an offset must beat none.
+_MATCH_STEPS = 35
+
+
+def find_zero(timings: Sequence[Timing]) -> tuple[float, float]:
+    """The lag that counts as no offset, and the smallest departure from it that counts as one."""
+    aligned = [timing for timing in timings if timing.path]
+    if not aligned:
+        return REACH, _NATURAL_RANGE[1]
+    strength = np.sum(sum(map(_shifted_covariances, aligned)) ** 2, axis=(1, 2))
+    peak = (strength - (strength.max() + strength.min()) / 2).clip(0) + 1e-9
+    natural = float(np.clip(0.75 * np.count_nonzero(peak > 1e-9), *_NATURAL_RANGE))
+    lead = np.interp(natural, _NATURAL_RANGE, _USUAL_LEAD)
+    best = float(REACH + lead - np.average(_SHIFTS, weights=peak))
+
+    # Recordings that agree on a lead within the natural range are the ones that are in step.
+    level = [
+        leg for each in aligned for leg in each.path if not leg.rise and each.track.stretch == 1
+    ]
+    legs = [leg for leg in level if abs(leg.lag - best) <= natural]
+    if not legs:
+        return best, _SMALLEST_SHARE * natural
+    lags = np.array([leg.lag for leg in legs])
+    support = np.exp(-((lags[:, None] - lags) ** 2)) * [leg.stop - leg.first for leg in legs]
+    credit = np.sqrt(support.sum(axis=1)) * np.exp(-2 * ((lags - best) / natural) ** 2)
+    return float(np.average(lags, weights=support[credit.argmax()])), _SMALLEST_SHARE * natural
+
+
+def _shifted_covariances(timing: Timing) -> np.ndarray:
+    track = timing.track
+    rows = FINE * np.arange(len(track.picture)) + paths.lags_along(timing.path)
+    shifted = (track.sound.take(rows + shift, axis=0, mode="clip") for shift in _SHIFTS)
+    return np.array([sound.T @ track.picture for sound in shifted])
+
+
+def to_segments(
+    timing: Timing, zero: float, smallest: float, seconds: float
+) -> tuple[Segment, ...]:
+    """The path in seconds, without the offsets, steps and drift that are too small to trust."""
+    legs: list[Leg] = []
+    for leg in timing.path:
+        if abs(leg.rise) < 2 * smallest:
+            level = timing.scores[leg.first : leg.stop].sum(axis=0)
+            gain = level[round(leg.lag)] - level[round(zero)]
+            in_step = abs(leg.lag - zero) < smallest or gain < _WORTH_MOVING
+            leg = Leg(leg.first, leg.stop, zero if in_step else leg.lag)
+        if legs and abs(leg.lag - legs[-1].lag) < smallest:
+            longer = max(legs[-1], leg, key=lambda each: each.stop - each.first)
+            leg = Leg(legs.pop().first, leg.stop, longer.lag)
+        legs.append(leg)
+
+    track, segments = timing.track, []
+    for leg in legs:
+        start, end = leg.first * track.step_seconds, min(leg.stop * track.step_seconds, seconds)
+        offset = (leg.lag - zero) * track.lag_seconds + (track.stretch - 1) * (start + end) / 2
+        drift = leg.rise * track.lag_seconds / (end - start) + track.stretch - 1
+        segments.append(Segment(round(start, 4), round(end, 4), round(offset, 3), round(drift, 6)))
+    return tuple(segments)
+
+
+def timing_problems(segments: Sequence[Segment], frame_rate: float) -> list[Problem]:
+    problems = []
+    for before, segment in zip((None, *segments), segments, strict=False):
+        span = segment.start, segment.end
+        if segment.drift:
+            first, last = map(segment.offset_at, span)
+            message = (
+                f"the offset drifts from {first:+.2f} to {last:+.2f} s, as if the video ran at "
+                f"{frame_rate / (1 + segment.drift):.4g} fps and not {frame_rate:.4g}"
+            )
+            problems.append(Problem("drift", *span, message))
+        elif before:
+            message = (
+                f"the offset steps from {before.offset_s:+.2f} to {segment.offset_s:+.2f} s "
+                f"at {segment.start:.1f} s"
+            )
+            problems.append(Problem("step", segment.start, segment.start, message))
+        elif segment.offset_s:
+            side = "late" if segment.offset_s > 0 else "early"
+            message = f"the sound is {abs(segment.offset_s):.2f} s {side}"
+            problems.append(Problem("offset", *span, message))
+    return problems
+
+
+def to_match(timing: Timing, zero: float) -> Match:
+    """The scores, coarse enough to keep with a finding."""
+    edges = paths.block_edges(len(timing.scores), _MATCH_STEPS)
+    grid = np.add.reduceat(timing.scores[:, ::FINE], edges[:-1]).clip(0)
+    grid = np.rint(100 * grid / max(grid.max(), 10)).astype(int)
+    low, high = ((lag - zero) * timing.track.lag_seconds for lag in (-1, LAGS))
+    return Match(grid.tolist(), low, high, timing.track.stretch - 1)

@@ -1,0 +1,181 @@
+"""The audit's page, with a picture of each fault.
+
+Another page shows the findings in brief with the macro in `audit_summary.html`.
+"""
+
+import collections
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from aai_jax.inversion.audit import Finding, HeadMove, Match, Problem
+from aai_jax.inversion.audit.pixels import hold_still
+from aai_jax.recording import SAMPLE_RATE, Recording
+from aai_jax.reports.pages import write_page
+from aai_jax.reports.style import COLOURS, GREY, publish, styled
+
+_SIZE = (3.6, 1.7)
+_MOST_OF_A_KIND = 4  # Pictures for one recording.
+_TIMING = ("offset", "step", "drift")
+_SUMMARIES = {
+    "offset": "out of sync",
+    "step": "with a step in sync",
+    "drift": "drifting",
+    "head": "with the head out of place",
+    "black": "with black frames",
+    "frozen": "with frozen frames",
+    "silent": "with missing sound",
+    "clipped": "clipped",
+    "other_speaker": "of what seems another speaker",
+    "file": "with a file that cannot be used",
+}
+
+
+def summarise(findings: Sequence[Finding]) -> str:
+    """The audit in a sentence or two."""
+    counts = collections.Counter[str](
+        kind for finding in findings for kind in {problem.kind for problem in finding.problems}
+    )
+    faults = [f"{counts[kind]} {words}" for kind, words in _SUMMARIES.items() if counts[kind]]
+    total = f"{len(findings)} recording{'s' * (len(findings) != 1)}"
+    text = f"{total}: {', '.join(faults) or 'no fault found'}."
+    if unclear := sum(each.seconds > 0 and each.offset_s is None for each in findings):
+        text += f" For {unclear}, the evidence on sync is too weak, so their timing is left alone."
+    return text
+
+
+@styled()
+def write_audit_page(
+    path: Path,
+    title: str,
+    recordings: Sequence[Recording],
+    findings: Sequence[Finding],
+    notes: Sequence[str] = (),
+) -> None:
+    """`recordings` are those that were audited, before any repair."""
+    by_name = {recording.name: recording for recording in recordings}
+    audited = [finding for finding in findings if finding.name in by_name]
+    usual = _usual_head(by_name, audited) if audited else np.zeros((1, 1))
+    faulty = [finding for finding in audited if finding.problems]
+    pictures = {
+        finding.name: [
+            (publish(figure), caption)
+            for figure, caption in _pictures(by_name[finding.name], finding, usual)
+        ]
+        for finding in tqdm(faulty, "drawing", leave=False, delay=2, disable=None)
+    }
+    write_page(
+        path,
+        "audit.html",
+        title=title,
+        summary=summarise(findings),
+        notes=notes,
+        findings=findings,
+        pictures=pictures,
+    )
+
+
+def _usual_head(recordings: dict[str, Recording], findings: Sequence[Finding]) -> np.ndarray:
+    """The mean image of the main speaker, with the head in its usual place."""
+
+    def faults(finding: Finding) -> tuple[bool, int]:
+        kinds = [problem.kind for problem in finding.problems]
+        return "other_speaker" in kinds or not finding.match, kinds.count("head")
+
+    best = min(findings, key=faults)
+    recording = recordings[best.name]
+    return hold_still(recording.frames, recording.frame_rate, best.head).mean(axis=0)
+
+
+def _pictures(
+    recording: Recording, finding: Finding, usual: np.ndarray
+) -> Iterator[tuple[Figure, str]]:
+    timing = [problem.message for problem in finding.problems if problem.kind in _TIMING]
+    if timing and finding.match:
+        yield _timing(finding, finding.match), "; ".join(timing)
+    moves, drawn = iter(finding.head), collections.Counter[str]()
+    for problem in finding.problems:
+        drawn[problem.kind] += 1
+        if drawn[problem.kind] > _MOST_OF_A_KIND:
+            continue
+        if problem.kind == "head":
+            yield _head(recording, next(moves), usual), problem.message
+        elif problem.kind in ("black", "frozen"):
+            yield _film(recording, problem), problem.message
+        elif problem.kind in ("silent", "clipped"):
+            yield _waveform(recording, problem), problem.message
+        elif problem.kind == "other_speaker":
+            images = [("the corpus", usual), ("this recording", recording.frames.mean(axis=0))]
+            yield _strip(images), problem.message
+
+
+def _blank() -> Figure:
+    figure = Figure(_SIZE)
+    figure.set_layout_engine("none")  # A page can have hundreds, and layout is slow.
+    return figure
+
+
+def _plot(label: str) -> tuple[Figure, Axes]:
+    figure = _blank()
+    return figure, figure.add_axes((0.16, 0.24, 0.81, 0.72), xlabel="time (s)", ylabel=label)
+
+
+def _timing(finding: Finding, match: Match) -> Figure:
+    figure, axes = _plot("sound late by (s)")
+    grid = np.array(match.grid).T
+    times, offsets = np.meshgrid(
+        np.linspace(0, finding.seconds, grid.shape[1] + 1),
+        np.linspace(match.lowest, match.highest, len(grid) + 1),
+    )
+    axes.pcolormesh(times, offsets + match.drift * times, grid, cmap="Blues", vmin=0, vmax=100)
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    for segment in finding.segments:
+        span = np.array([segment.start, segment.end])
+        axes.plot(span, segment.offset_at(span), color=COLOURS[1], linestyle=(0, (2, 3)))
+    return figure
+
+
+def _waveform(recording: Recording, problem: Problem) -> Figure:
+    figure, axes = _plot("sound")
+    starts = np.arange(0, len(recording.audio), len(recording.audio) // 600 + 1)
+    low, high = (bound.reduceat(recording.audio, starts) for bound in (np.minimum, np.maximum))
+    axes.fill_between(starts / SAMPLE_RATE, low, high, color=COLOURS[0], linewidth=0.5)
+    if problem.kind == "silent":
+        axes.axvspan(problem.start, problem.end, color=COLOURS[1], alpha=0.2, linewidth=0)
+    return figure
+
+
+def _head(recording: Recording, move: HeadMove, usual: np.ndarray) -> Figure:
+    rate = recording.frame_rate
+    mean = recording.frames[round(move.start * rate) : round(move.end * rate)].mean(axis=0)
+    whole = HeadMove(0, 1, move.right, move.down, move.degrees)
+    mended = hold_still(mean[None].astype(np.uint8), 1, [whole])[0]
+    usual = usual if usual.shape == mean.shape else mended
+
+    def overlay(image: np.ndarray) -> np.ndarray:
+        """Grey where the two agree, and orange or blue where one alone is bright."""
+        ours, theirs = (each / max(np.percentile(each, 99), 1) for each in (image, usual))
+        return np.dstack([ours, (ours + theirs) / 2, theirs]).clip(0, 1) ** 0.7
+
+    return _strip([("on the usual head", overlay(mean)), ("held still", overlay(mended))])
+
+
+def _film(recording: Recording, problem: Problem) -> Figure:
+    first, stop = (round(time * recording.frame_rate) for time in (problem.start, problem.end))
+    shown = np.unique(np.clip([first - 1, first, stop - 1, stop], 0, len(recording.frames) - 1))
+    return _strip([(f"frame {index}", recording.frames[index]) for index in shown])
+
+
+def _strip(images: Sequence[tuple[str, np.ndarray]]) -> Figure:
+    figure = _blank()
+    brightest = max(1, *(image.max() for _, image in images))
+    for index, (title, image) in enumerate(images):
+        axes = figure.add_axes((index / len(images) + 0.01, 0.02, 1 / len(images) - 0.02, 0.84))
+        axes.imshow(image, vmin=0, vmax=brightest)
+        axes.set_title(title, y=1)
+        axes.set_axis_off()
+    return figure
