@@ -1,0 +1,133 @@
+"""A tongue run from end to end: data, training, scores and the report."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from aai_jax import runs
+from aai_jax.errors import InputError
+from aai_jax.formats.files import refuse_overwriting, write_csv, write_json
+from aai_jax.reports.tongue import write_report
+from aai_jax.runs import RunFolder
+from aai_jax.tongue import experiment, scoring
+from aai_jax.tongue.geometry import CONVENTIONS, Geometry
+from aai_jax.tongue.model import TongueModel
+from aai_jax.tongue.reading import Choice, phantom_dataset, read_dataset
+from aai_jax.tongue.results import Results
+from aai_jax.tongue.shapes import LABELS, Dataset, Shapes
+from aai_jax.tongue.sources import Setup, find_sources
+from aai_jax.training import driver
+from aai_jax.training.sharding import is_main_process
+
+log = logging.getLogger(__name__)
+
+
+def prepare(config: ConfigDict) -> Dataset:
+    """Reads, measures and divides the shapes, or takes them from TFDS's folder."""
+    from tfds_builders.xray_tongue import XrayTongue
+
+    experiment.check_settings(config)
+    if not config.data.path:
+        raise InputError("data.path is empty; give a file or folder of tongue shapes, or phantom")
+    dataset = XrayTongue(**config.data.to_dict(), seed=config.seed).load()
+    _describe(dataset)
+    return dataset
+
+
+def train(config: ConfigDict, workdir: Path) -> None:
+    runs.check_resumable(workdir, config)
+    dataset = prepare(config)
+    trial = experiment.Trial.on(dataset.shapes, dataset.geometry, config.seed)
+    facts = trial.statistics.to_facts() | {
+        "simulated": dataset.simulated,
+        "geometry": {name: laid.to_json() for name, laid in dataset.geometry.items()},
+    }
+    with runs.claim(workdir):
+        run = RunFolder.begin(workdir, config, dataset.shapes.fingerprint(), facts)
+        (problem,) = experiment.last_stage(config, [trial])
+        timing = experiment.schedule(config, config.model.name)
+        state = problem.start(timing.learning_rate)
+        constants = trial.statistics.to_checkpoint()
+        driver.train(state, problem.data, workdir, timing.max_epochs, constants)
+        if is_main_process():
+            _score_own_data(run, dataset)
+
+
+def evaluate(workdir: Path, path: Path | None) -> None:
+    """Scores the run's own test shapes again, or every shape in `path` into a folder of its own."""
+    run = RunFolder.open(workdir)
+    with runs.claim(workdir):
+        if path is not None:
+            model = TongueModel.load(run)
+            results = Results.of(model, _read_other(run, model, Path(path)))
+            out = workdir / "evaluations" / Path(path).resolve().name
+            refuse_overwriting(out / "scores.csv", [Path(path)])
+            return _write(out, results, run.config.model.name)
+        dataset = prepare(run.config)
+        if dataset.shapes.fingerprint() != run.fingerprint:
+            raise InputError(f"{run.config.data.path} has changed; name it to score it as new data")
+        return _score_own_data(run, dataset)
+
+
+def _score_own_data(run: RunFolder, dataset: Dataset) -> None:
+    results = Results.of(TongueModel.load(run), dataset)
+    if run.config.compare.enabled:
+        results = results.compared(run.config)
+    _write(run.path, results, run.config.model.name)
+
+
+def _read_other(run: RunFolder, model: TongueModel, path: Path) -> Dataset:
+    """Speakers whom the run knows keep their grid. Others need a manifest to name their wall."""
+    data = run.config.data
+    if str(path) == "phantom":
+        dataset = phantom_dataset(model.lines)
+    else:
+        sources = find_sources(path, Setup("", data.scale, data.tongue_length, data.tip))
+        dataset = read_dataset(sources, Choice("", data.vowels_only, model.lines), model.geometry)
+    if (lines := dataset.shapes.mm.shape[1]) != model.lines:
+        raise InputError(f"{path} has {lines} grid lines, but the model has {model.lines}")
+    if _on_a_fan(dataset.geometry) != _on_a_fan(model.geometry):
+        raise InputError(
+            f"of {path} and the run's data, one is measured from a wall and the other on a fan; "
+            "use a manifest to give walls to both or to neither"
+        )
+    shapes = Shapes(dataset.shapes.mm, dataset.shapes.labels.assign(split="test"))
+    dataset = dataclasses.replace(dataset, shapes=shapes)
+    _describe(dataset)
+    return dataset
+
+
+def _on_a_fan(geometry: dict[str, Geometry]) -> set[bool]:
+    return {laid.convention == "fan" for laid in geometry.values()}
+
+
+def _describe(dataset: Dataset) -> None:
+    counts = dataset.shapes.labels["split"].value_counts()
+    log.info(
+        "Data: %s %sshapes of %d speaker(s); %s.",
+        ", ".join(f"{count} {split}" for split, count in counts.items()),
+        "simulated " * dataset.simulated,
+        len(dataset.geometry),
+        "; ".join(sorted({CONVENTIONS[laid.convention] for laid in dataset.geometry.values()})),
+    )
+    for note in dataset.notes:
+        log.info("  %s", note)
+
+
+def _write(out: Path, results: Results, delivered: str) -> None:
+    shapes = results.dataset.shapes
+    codes, errors = scoring.round_trip(results.model, shapes)
+    values = np.column_stack([codes, *errors]).tolist()
+    labels = shapes.labels[list(LABELS)].to_numpy().tolist()
+    rows = (names + numbers for names, numbers in zip(labels, values, strict=True))
+    write_csv(out / "scores.csv", [*LABELS, "code_1", "code_2", *errors._fields], rows)
+    write_report(out, results, delivered)
+    write_json(out / "metrics.json", results.metrics)
+    log.info(
+        "Test RMSE %.2f mm; PCA's is %.2f mm. The report is %s",
+        *(results.metrics[name]["rmse_mm"] for name in ("test", "pca")),
+        out / "report.html",
+    )

@@ -1,0 +1,68 @@
+"""Tables of wall-to-tongue distances: columns `g1..gN`, from the tongue's tip to its root."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from aai_jax.errors import InputError
+from aai_jax.formats.labels import read_labels
+from aai_jax.formats.tables import Table
+
+GRID_COLUMN = r"g ?(\d+)"
+# A tracing may cross the palate a little. No section is much wider than the paper's 45 mm.
+_POSSIBLE_MM = (-5.0, 100.0)
+_NARROWEST_TRACT_MM = 5.0
+
+
+class Distances(NamedTuple):
+    """Missing values are NaN. `points` are the tongue's places on the lines, if they are given."""
+
+    mm: Float[np.ndarray, "shapes lines"]
+    labels: pd.DataFrame
+    points: Float[np.ndarray, "shapes lines 2"] | None
+
+
+def read_distances(table: Table, scale: float = 1.0) -> Distances:
+    """Reads a table under its header. `scale` is the millimetres in one of the table's units."""
+    summaries = table.cells.iloc[:, 0].str.fullmatch("(?i)total|sum|mean|average|sd")
+    table = table.rows(~summaries.to_numpy())
+    columns = _grid_columns(table)
+    mm = table.numbers(columns) * scale
+    mm[(mm == 0).all(axis=1)] = np.nan  # How trackers mark a frame that they lost.
+    labels = read_labels(table)
+    _question_units(table, columns, mm, labels)
+    coordinates = [f"{axis}{line + 1}" for line in range(len(columns)) for axis in "xy"]
+    if not set(coordinates) <= set(table.columns):
+        return Distances(mm, labels, None)
+    return Distances(mm, labels, table.numbers(coordinates).reshape(*mm.shape, 2))
+
+
+def _grid_columns(table: Table) -> list[str]:
+    found = {int(m[1]): name for name in table.columns if (m := re.fullmatch(GRID_COLUMN, name))}
+    wanted = range(min(1, *found), max(3, *found) + 1)
+    if missing := [number for number in wanted if number not in found]:
+        raise InputError(f"{table.name} has no column g{missing[0]}; it needs g1, g2, g3 and on.")
+    return [found[number] for number in wanted]
+
+
+def _question_units(table: Table, columns: list[str], mm: np.ndarray, labels: pd.DataFrame) -> None:
+    advice = "Give the millimetres per unit as data.scale (10 for centimetres)."
+    if len(mm) and (empty := np.isnan(mm).all(axis=0)).any():
+        raise InputError(f"{table.name}: column {columns[empty.argmax()]} holds no values.")
+    if (impossible := (mm < _POSSIBLE_MM[0]) | (mm > _POSSIBLE_MM[1])).any():
+        row, column = np.argwhere(impossible)[0]
+        raise table.error(
+            row,
+            f"column {columns[column]}: {mm[row, column]:g} cannot be millimetres from the wall to "
+            f"the tongue. Leave a missing value empty. {advice}",
+        )
+    widest = pd.DataFrame(mm).max(axis=1).groupby(labels["speaker"]).transform("max").to_numpy()
+    if (narrow := widest < _NARROWEST_TRACT_MM).any():
+        raise table.error(
+            narrow.argmax(),
+            f"this speaker's largest distance is {widest[narrow.argmax()]:g}, too small for "
+            f"millimetres. {advice}",
+        )

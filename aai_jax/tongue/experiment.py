@@ -1,0 +1,181 @@
+"""From a config to trained tongue models: the delivered one, and all that it is compared with."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from aai_jax.errors import InputError
+from aai_jax.tongue import baselines, deformation, fitting, paper, scoring, surface
+from aai_jax.tongue.fitting import Problem, Schedule
+from aai_jax.tongue.geometry import Geometry
+from aai_jax.tongue.model import Network, Statistics, TongueModel, build_network
+from aai_jax.tongue.networks import Stacked, Surface
+from aai_jax.tongue.scoring import Errors, Scores
+from aai_jax.tongue.shapes import FEWEST_TO_TRAIN, Dataset, Shapes
+
+
+class Trial(NamedTuple):
+    """One fit's shapes and seed. `valid` may be empty."""
+
+    train: Shapes
+    valid: Shapes
+    geometry: dict[str, Geometry]
+    statistics: Statistics
+    seed: int
+
+    @classmethod
+    def on(cls, shapes: Shapes, geometry: dict[str, Geometry], seed: int) -> "Trial":
+        train = shapes.part("train")
+        return cls(train, shapes.part("valid"), geometry, Statistics.measure(train, geometry), seed)
+
+    def model(self, module: Stacked | Surface, params: dict) -> TongueModel:
+        return TongueModel(Network(module, params, self.statistics), self.statistics, self.geometry)
+
+    def pairs(self, corrupt: paper.Corruption | None) -> paper.Pairs:
+        return paper.make_pairs(self.statistics, self.train, self.valid, corrupt, self.seed)
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """The paper's experiments, with a member for each trial in every list."""
+
+    step_one: dict[str, list[Errors]]  # By structure, on the held-out deformed shapes.
+    models: dict[str, list[TongueModel]]
+
+
+def check_settings(config: ConfigDict) -> None:
+    """Refuses what would otherwise fail, or mislead, only after training."""
+    if config.model.name not in ("surface", "tsdr_ae"):
+        raise InputError(f"model.name is surface or tsdr_ae, not {config.model.name!r}")
+    widths = config.paper.structure
+    if not widths or not all(type(width) is int and width > 0 for width in widths):
+        raise InputError(f"paper.structure lists layer widths, such as (150,15), not {widths!r}")
+    limits = {f"model.{name}": (0.0, math.inf) for name in surface.Strengths._fields} | {
+        "model.hidden": (1, math.inf),
+        "model.learning_rate": (1e-9, 1),
+        "paper.learning_rate": (1e-9, 1),
+        "paper.dropout": (0, 0.9),
+        "compare.seeds": (1, 100),
+        "data.lines": (3, 100),
+    }
+    for key, (least, most) in limits.items():
+        if not least <= config[key] <= most:
+            raise InputError(f"{key} must be from {least:g} to {most:g}, not {config[key]}")
+
+
+def schedule(config: ConfigDict, name: str) -> Schedule:
+    """For the model of that name."""
+    section = config.model if name == "surface" else config.paper
+    return Schedule(config.train.max_epochs, config.train.patience, section.learning_rate)
+
+
+def last_stage(config: ConfigDict, trials: Sequence[Trial]) -> list[Problem]:
+    """The delivered model's fit on real shapes. For the paper's, this first runs step one."""
+    network = build_network(config, trials[0].train.mm.shape[1])
+    if isinstance(network, Stacked):
+        stacker = _deforming(config, trials)
+        real = [trial.pairs(None) for trial in trials]
+        return stacker.problems(network, stacker.train(network.widths[1:]), real)
+    strengths = surface.Strengths(*(config.model[name] for name in surface.Strengths._fields))
+    return [
+        surface.surface_problem(
+            network, strengths, config.train.patience, t.statistics, t.train, t.valid, t.seed
+        )
+        for t in trials
+    ]
+
+
+def fit_delivered(config: ConfigDict, trials: Sequence[Trial]) -> list[TongueModel]:
+    """The delivered model on several seeds or splits at once, with no run folder."""
+    params = fitting.fit_together(last_stage(config, trials), schedule(config, config.model.name))
+    return _models(trials, build_network(config, trials[0].train.mm.shape[1]), params)
+
+
+def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
+    """Trains step one in its four structures, and the paper's four two-number networks."""
+    own, timing = tuple(config.paper.structure), schedule(config, "tsdr_ae")
+    deforming = _deforming(config, trials)
+    dropped = [
+        trial.pairs(lambda mm, rng: deformation.drop_out(mm, config.paper.dropout, rng))
+        for trial in trials
+    ]
+    dropping = paper.Stacker(dropped, timing, config.seed)
+    structures = dict.fromkeys([*paper.STRUCTURES, own])
+    stacks = [(deforming, hidden) for hidden in structures]
+    stacks += [(dropping, (2,)), (dropping, (*own, 2)), (deforming, (*own, 2))]
+    progress = tqdm(stacks, "the paper's networks", leave=False, delay=1)
+    *step_one, shallow, dropout, deformed = [stacker.train(hidden) for stacker, hidden in progress]
+
+    deep = deforming.network((*own, 2))
+    real = [trial.pairs(None) for trial in trials]
+    tuned = fitting.fit_together(deforming.problems(deep, deformed, real), timing)
+    networks = map(deforming.network, structures)
+    return Comparison(
+        step_one={
+            "-".join(map(str, network.widths)): [
+                _denoising_errors(Network(network, weights, trial.statistics), pairs)
+                for weights, trial, pairs in zip(params, trials, deforming.pairs, strict=True)
+            ]
+            for network, params in zip(networks, step_one, strict=True)
+        },
+        models={
+            "autoencoder": _models(trials, dropping.network((2,)), shallow),
+            "dropout_dae": _models(trials, deep, dropout),
+            "deformation_dae": _models(trials, deep, deformed),
+            "tsdr_ae": _models(trials, deep, tuned),
+        },
+    )
+
+
+def leave_one_speaker_out(config: ConfigDict, dataset: Dataset) -> dict[str, dict[str, Scores]]:
+    """Scores each speaker, centred on their own shapes, with models of all the others' shapes."""
+    shapes, trials = dataset.shapes, {}
+    for speaker in dataset.geometry:
+        unseen = shapes.speakers == speaker
+        # Centring leaves nothing of a speaker who has only one shape.
+        if np.sum(~unseen) - len(dataset.geometry) >= FEWEST_TO_TRAIN and unseen.sum() > 1:
+            fold = Shapes(shapes.mm, shapes.labels.assign(split=np.where(unseen, "test", "train")))
+            trials[speaker] = Trial.on(fold, dataset.geometry, config.seed)
+    models = fit_delivered(config, list(trials.values())) if trials else []
+    return {
+        speaker: {
+            name: scoring.score(each, shapes.where(shapes.speakers == speaker), trial.train)
+            for name, each in (("test", model), ("pca", model.pca()))
+        }
+        for (speaker, trial), model in zip(trials.items(), models, strict=True)
+    }
+
+
+def parafac_of_vowels(shapes: Shapes) -> dict[str, float] | None:
+    """PARAFAC's fit to the mean shapes of the vowels that all speakers have, if they are enough."""
+    speakers, vowels = shapes.speakers, shapes.vowels
+    names = np.unique(speakers)
+    shared = sorted(set.intersection(*(set(vowels[speakers == name]) for name in names)) - {""})
+    if len(names) < 2 or len(shared) < 3:
+        return None
+    table = [
+        [shapes.mm[(speakers == s) & (vowels == v)].mean(axis=0) for v in shared] for s in names
+    ]
+    fit = baselines.parafac(np.array(table))
+    return {"r": fit.r, "rmse_mm": fit.rmse_mm, "speakers": len(names), "vowels": len(shared)}
+
+
+def _deforming(config: ConfigDict, trials: Sequence[Trial]) -> paper.Stacker:
+    size = config.paper.deformation_mm
+    pairs = [trial.pairs(lambda mm, rng: deformation.deform(mm, size, rng)) for trial in trials]
+    return paper.Stacker(pairs, schedule(config, "tsdr_ae"), config.seed)
+
+
+def _models(trials: Sequence[Trial], module: Stacked | Surface, params: list) -> list[TongueModel]:
+    return [trial.model(module, weights) for trial, weights in zip(trials, params, strict=True)]
+
+
+def _denoising_errors(network: Network, pairs: paper.Pairs) -> Errors:
+    mean = network.statistics.mean
+    deformed, originals = pairs.valid * network.statistics.widest
+    return Errors.between(originals, network.decode(network.encode(deformed - mean)) + mean)

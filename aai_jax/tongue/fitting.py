@@ -1,0 +1,87 @@
+"""What the tongue models share in training: rows of a fixed number, and many fits at once."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, PyTree
+
+from aai_jax.tongue.networks import Stacked, Surface
+from aai_jax.training import loop
+from aai_jax.training.loop import Data, Examples, Key, Recipe, TrainState
+
+# The paper's numbers of deformed shapes. Real shapes are repeated up to the same numbers, so an
+# epoch is always as long, and code compiled for one table serves the next.
+TRAIN_ROWS, VALID_ROWS = 5000, 1000
+BATCH = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    max_epochs: int
+    patience: int
+    learning_rate: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """One fit that is ready to start."""
+
+    recipe: Recipe
+    params: PyTree
+    data: Data
+    key: Key
+
+    def start(self, learning_rate: float) -> TrainState:
+        return _create(self.recipe, self.params, self.key, learning_rate)
+
+
+_create = jax.jit(TrainState.create, static_argnums=0)
+
+
+def repeat(
+    shapes: Float[np.ndarray, "shapes lines"], rows: int, rng: np.random.Generator
+) -> Float[np.ndarray, "rows lines"]:
+    """Every shape equally often, to within one; a random sample if there are more than `rows`."""
+    return shapes[np.resize(rng.permutation(len(shapes)), rows)]
+
+
+def as_data(train: Any, valid: Any) -> Data:
+    """From the arrays that a loss indexes, of TRAIN_ROWS and VALID_ROWS."""
+    train, valid = jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), (train, valid))
+    return Data(
+        Examples(train, np.ones(TRAIN_ROWS, np.float32), BATCH),
+        Examples(valid, np.ones(VALID_ROWS, np.float32), VALID_ROWS),
+    )
+
+
+def new_key(rng: np.random.Generator) -> Key:
+    return rng.integers(2**32, size=2, dtype=np.uint32)  # type: ignore[return-value]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def initial_params(module: Stacked | Surface, inputs: int, key: Key) -> PyTree:
+    return module.init(key, np.zeros((1, inputs), np.float32))["params"]
+
+
+def fit_together(problems: Sequence[Problem], schedule: Schedule) -> list[PyTree]:
+    """Runs the loop under `vmap` on problems that share a recipe; returns their best weights."""
+    members = [(problem.params, problem.data, problem.key) for problem in problems]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *members)
+    best = _fit_all(problems[0].recipe, *stacked, schedule.learning_rate, schedule.max_epochs)
+    leaves, structure = jax.tree.flatten(jax.device_get(best))
+    return [structure.unflatten(member) for member in zip(*leaves, strict=True)]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _fit_all(
+    recipe: Recipe, params: PyTree, data: Data, keys: Key, learning_rate: float, max_epochs: int
+) -> PyTree:
+    def fit(params: PyTree, data: Data, key: Key) -> PyTree:
+        state = TrainState.create(recipe, params, key, learning_rate)
+        return loop.fit(state, data, max_epochs).best_params
+
+    return jax.vmap(fit)(params, data, keys)
