@@ -20,7 +20,8 @@ _WIDTHS = 30
 _K = 0.01  # For pixels on the 0..255 scale.
 _REACH = 8 * _WIDTHS + 1  # Of the widest wavelet, to either side.
 _LONGEST_FFT = 2048
-_CHUNK_PIXELS = 20_000
+_SEGMENTS_AT_ONCE = 4  # Fills the vector lanes of the FFT, and stays in the cache.
+_CHUNK_PIXELS = 2**16
 
 
 def cw_ssim_ricker(
@@ -66,7 +67,7 @@ def _ricker(
         return joined.reshape(chunk, channels, count, 1, size)
 
     pairs = Images((segments(a + b), segments(a - b)))
-    shortfall = score_images(_shortfall, pairs, chunk_pixels=2 * _CHUNK_PIXELS)
+    shortfall = score_images(_shortfall, pairs, chunk_pixels=_SEGMENTS_AT_ONCE * size)
     return 1 - jnp.mean(shortfall.reshape(chunk, channels, count * hop)[..., :length], (1, 2))
 
 
@@ -74,18 +75,20 @@ def _shortfall(
     total: Float[Array, "segment 1 1 size"], gap: Float[Array, "segment 1 1 size"]
 ) -> Float[Array, "segment hop"]:
     """One minus the index at each pixel, from the images' sum and difference."""
-    total_energy, gap_energy = _energy(total[:, 0]), _energy(gap[:, 0])
-    return 2 * jnp.minimum(total_energy, gap_energy) / (total_energy + gap_energy + 2 * _K)
-
-
-def _energy(signal: Float[Array, "segment 1 size"]) -> Float[Array, "segment hop"]:
-    """The squared wavelet coefficients, summed over widths, where every wavelet fits whole."""
+    signals = jnp.stack([total[:, 0, 0], gap[:, 0, 0]])
     # Every wavelet sums to 0, so taking the mean away first only saves digits.
-    spectrum = jnp.fft.fft(signal - jax.lax.stop_gradient(signal.mean(-1, keepdims=True)))
+    spectra = jnp.fft.fft(signals - jax.lax.stop_gradient(signals.mean(-1, keepdims=True)))
     # One complex transform filters with two real wavelets, and its power is the sum of theirs.
-    responses = np.fft.fft(_wavelets()[::2] + 1j * _wavelets()[1::2], signal.shape[-1])
-    filtered = jnp.fft.ifft(spectrum * responses.astype(spectrum.dtype))
-    return jnp.sum(filtered.real**2 + filtered.imag**2, axis=1)[:, 2 * _REACH :]
+    responses = np.fft.fft(_wavelets()[::2] + 1j * _wavelets()[1::2], signals.shape[-1])
+
+    def add_power(energy: Array, response: Array) -> tuple[Array, None]:
+        filtered = jnp.fft.ifft(spectra * response)[..., 2 * _REACH :]
+        return energy + filtered.real**2 + filtered.imag**2, None
+
+    nothing = jnp.zeros_like(signals[..., 2 * _REACH :])
+    energies, _ = jax.lax.scan(add_power, nothing, responses.astype(spectra.dtype))
+    total_energy, gap_energy = jnp.unstack(energies)
+    return 2 * jnp.minimum(total_energy, gap_energy) / (total_energy + gap_energy + 2 * _K)
 
 
 @functools.cache
