@@ -4,6 +4,7 @@ import logging
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -20,6 +21,25 @@ _PHANTOM_RECORDING_SECONDS = 12
 def load_dataset(data: ConfigDict) -> Dataset:
     """Routes `config.data` to the phantom, USC-TIMIT or a folder, and logs the division."""
     dataset = _phantom(data.phantom_seconds) if data.path == PHANTOM else _corpus(data)
+    return _logged(dataset)
+
+
+def load_as_test(path: Path, data: ConfigDict, facts: dict[str, Any]) -> Dataset:
+    """Every recording in `path`, which must suit the model that `facts` describe."""
+    from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
+
+    corpus = find_corpus(path, facts["speaker"] or data.speaker)
+    recordings, skipped = read_corpus(corpus, data.frame_rate)
+    recordings, skipped = keep_consistent(path, recordings, skipped, bool(data.frame_rate))
+    found = *recordings[0].frames.shape[:0:-1], round(recordings[0].frame_rate, 1)
+    drawn = *facts["image_shape"][::-1], round(facts["frame_rate"], 1)
+    if found != drawn:
+        kind = "{}x{} at {} fps".format
+        raise InputError(f"{path} is {kind(*found)}, but the model draws {kind(*drawn)}")
+    return _logged(Dataset({"test": recordings}, corpus.speaker, corpus.simulated, list(skipped)))
+
+
+def _logged(dataset: Dataset) -> Dataset:
     for line in dataset.describe():
         log.info("  %s", line)
     for name, reason in dataset.skipped:

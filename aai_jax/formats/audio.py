@@ -1,5 +1,6 @@
 """Sound files, and the sound inside videos."""
 
+import io
 import itertools
 import wave
 from pathlib import Path
@@ -53,10 +54,17 @@ def to_pcm(audio: Float[np.ndarray, " samples"]) -> Int16[np.ndarray, " samples"
     return np.clip(np.rint(audio * 32768), -32768, 32767).astype("<i2")
 
 
+def encode_wav(audio: Float[np.ndarray, " samples"], sample_rate: int = SAMPLE_RATE) -> bytes:
+    """Mono, 16 bits."""
+    content = io.BytesIO()
+    with wave.open(content, "wb") as file:
+        file.setparams((1, 2, sample_rate, 0, "NONE", ""))
+        file.writeframes(to_pcm(audio).tobytes())
+    return content.getvalue()
+
+
 def write_wav(
     path: Path, audio: Float[np.ndarray, " samples"], sample_rate: int = SAMPLE_RATE
 ) -> None:
-    """Mono, 16 bits."""
-    with atomic_write(path) as partial, wave.open(str(partial), "wb") as file:
-        file.setparams((1, 2, sample_rate, 0, "NONE", ""))
-        file.writeframes(to_pcm(audio).tobytes())
+    with atomic_write(path) as partial:
+        partial.write_bytes(encode_wav(audio, sample_rate))

@@ -49,6 +49,15 @@ def write_npy(path: Path, array: np.ndarray) -> None:
         np.save(file, array)
 
 
+def write_npy_blocks(path: Path, shape: tuple[int, ...], blocks: Iterable[np.ndarray]) -> None:
+    """A float32 array that need not fit in memory, from its blocks along the first axis."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    with atomic_write(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, "<f4").data)
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """A table in which None and NaN are empty cells, and text cannot become a formula."""
     with atomic_write(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:

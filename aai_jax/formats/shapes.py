@@ -17,8 +17,12 @@ def write_shapes(
     points: Float[np.ndarray, "time lines 2"],
     frame_rate: float,
     phones: Sequence[Phone] = (),
+    codes: Float[np.ndarray, "time 2"] | None = None,
 ) -> None:
-    """`frame, time, g1..gN, x1, y1 .. xN, yN` and, given phones, `vowel, token`. NaN is empty."""
+    """`frame, time, g1..gN, x1, y1 .. xN, yN`, with NaN as an empty cell.
+
+    Phones add `vowel, token`, and a path over a vowel map adds `code_1, code_2`.
+    """
     lines = range(1, distances.shape[1] + 1)
     header = ["frame", "time", *(f"g{line}" for line in lines)]
     header += [f"{axis}{line}" for line in lines for axis in "xy"]
@@ -32,6 +36,9 @@ def write_shapes(
     if phones:
         header += ["vowel", "token"]
         columns += _vowel_columns(phones, times)
+    if codes is not None:
+        header += ["code_1", "code_2"]
+        columns += codes.T.round(3).tolist()
     write_csv(path, header, zip(*columns, strict=True))
 
 

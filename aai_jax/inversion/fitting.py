@@ -30,7 +30,7 @@ class Heard(NamedTuple):
     rows: Rows
 
 
-def measure_constants(train: Sequence[Heard], components: int) -> Constants:
+def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:
     """Everything that normalises a model, from the training split alone."""
     frames = sum(len(rows) for _, rows in train)
     mean = sum(rows.sum(axis=0, dtype=np.float64) for _, rows in train) / frames
@@ -39,7 +39,7 @@ def measure_constants(train: Sequence[Heard], components: int) -> Constants:
     masks = [speech_mask(recording) for recording, _ in train]
     if not any(mask.any() for mask in masks):
         raise InputError("the training recordings are silent")
-    basis = Basis.fit(videos, components) if components else None
+    basis = Basis.fit(videos, config.components) if config.components else None
     return Constants(
         feature_mean=np.asarray(mean, np.float32),
         feature_scale=np.sqrt(variance).clip(min=1e-6).astype(np.float32),

@@ -15,6 +15,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "include": "",  # A glob over the videos' names.
                 "frame_rate": 0.0,  # 0: as the videos' headers say.
                 "repair": False,
+                "allow_mixed": False,  # Train even if the frames seem to show several speakers.
                 "phantom_seconds": 180.0,  # How much to simulate when `path` is "phantom".
             },
             "features": {"name": "mgc_lsp"},
@@ -38,3 +39,18 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
             },
         }
     )
+
+
+def inverter() -> ConfigDict:
+    """Log-mel in, coefficients of an image basis out, on a corpus that is repaired first."""
+    config = paper("inverter")
+    config.data.repair = True
+    config.features = ConfigDict({"name": "log_mel", "bands": 40})
+    config.model = ConfigDict(
+        {"name": "inverter", "context_seconds": 0.35, "width": 128, "depth": 4, "dropout": 0.25}
+    )
+    config.components = 48
+    config.train.update(
+        batch_size=384, clip_seconds=1.5, learning_rate=2e-3, weight_decay=1.0, averaging=0.99
+    )
+    return config

@@ -85,3 +85,19 @@ def scores_over_time(
     panels[-1].set_xlabel("time (s)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
     return figure
+
+
+@styled()
+def errors_by_line(per_line: Mapping[str, Float[np.ndarray, " lines"]]) -> Figure:
+    figure = Figure((PAGE_WIDTH, 2.3))
+    errors, correlations = figure.subplots(1, 2)
+    lines = np.arange(len(per_line["pcc"])) + 1
+    errors.plot(lines, per_line["rmse_mm"], "o-", label="predicted", markersize=3)
+    errors.plot(lines, per_line["mean_shape_rmse_mm"], "--", color=GREY, label="mean shape")
+    errors.set(ylabel="RMSE (mm)", ylim=0)
+    errors.legend()
+    correlations.plot(lines, per_line["pcc"], "o-", markersize=3)
+    correlations.set(ylabel="correlation", ylim=(min(0, *per_line["pcc"]), 1))
+    for axes in (errors, correlations):
+        axes.set(xlabel="grid line, tongue tip to root", xticks=lines)
+    return figure

@@ -21,6 +21,11 @@ def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
     )
 
 
+def local_copy(tree: PyTree) -> PyTree:
+    """Replicated arrays as they are on one of this host's devices."""
+    return jax.tree.map(lambda leaf: leaf.addressable_data(0), tree)
+
+
 def shard_batch(indices: Int[Array, " batch"], mesh: Mesh | None) -> Int[Array, " batch"]:
     """Spreads a batch's indices over the devices; the work on those examples follows them."""
     if mesh is None:

@@ -13,11 +13,17 @@ from typing import Any, TypeVar
 from flax import linen as nn
 
 from aai_jax.errors import InputError
+from aai_jax.inversion.networks.inverter import Inverter
 from aai_jax.inversion.networks.paper import CNN, FCDNN, LSTM
 
 Network = TypeVar("Network", bound=type[nn.Module])
 
-_NETWORKS: dict[str, type[nn.Module]] = {"fcdnn": FCDNN, "cnn": CNN, "lstm": LSTM}
+_NETWORKS: dict[str, type[nn.Module]] = {
+    "fcdnn": FCDNN,
+    "cnn": CNN,
+    "lstm": LSTM,
+    "inverter": Inverter,
+}
 
 
 def register(name: str) -> Callable[[Network], Network]:
@@ -30,23 +36,28 @@ def register(name: str) -> Callable[[Network], Network]:
     return add
 
 
-def build(settings: dict[str, Any], output_shape: tuple[int, ...], frame_rate: float) -> nn.Module:
-    """The network that `config.model` describes."""
-    # JSON turns tuples into lists, and a module must be hashable.
-    options = {key: tuple(it) if isinstance(it, list) else it for key, it in settings.items()}
-    name = options.pop("name")
+def find(name: str) -> type[nn.Module]:
     if name not in _NETWORKS:
         raise InputError(
             f"there is no model {name!r} among {', '.join(_NETWORKS)}. If it is your own, add "
             "--config=FILE with the file that registers it, or in Python import that file first"
         )
-    fields = {field.name for field in dataclasses.fields(_NETWORKS[name])}
+    return _NETWORKS[name]
+
+
+def build(settings: dict[str, Any], output_shape: tuple[int, ...], frame_rate: float) -> nn.Module:
+    """The network that `config.model` describes."""
+    # JSON turns tuples into lists, and a module must be hashable.
+    options = {key: tuple(it) if isinstance(it, list) else it for key, it in settings.items()}
+    name = options.pop("name")
+    network = find(name)
+    fields = {field.name for field in dataclasses.fields(network)}
     if "matmul_dtype" not in fields and options.get("matmul_dtype") == "auto":
         del options["matmul_dtype"]  # The presets' default, which a user's network need not take.
     if unknown := sorted(options.keys() - fields):
         raise InputError(f"the model {name!r} has no setting {unknown[0]!r}")
     offered = {"output_shape": output_shape, "frame_rate": frame_rate}
-    return _NETWORKS[name](**options, **{key: offered[key] for key in offered.keys() & fields})
+    return network(**options, **{key: offered[key] for key in offered.keys() & fields})
 
 
 def context_of(network: nn.Module) -> tuple[int, int]:

@@ -1,0 +1,148 @@
+"""`predict`: speech to MRI video, an array, tongue shapes or a viewer page."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from tqdm import tqdm
+
+from aai_jax.cli.configs import add_model_code_argument
+from aai_jax.errors import InputError
+from aai_jax.formats.audio import read_audio
+from aai_jax.formats.files import refuse_overwriting, write_npy_blocks
+from aai_jax.formats.video import WRITABLE_SUFFIXES, to_uint8, write_video
+from aai_jax.inversion.front_ends import Audio
+from aai_jax.inversion.model import Images, InversionModel
+from aai_jax.inversion.speech import FAR
+from aai_jax.recording import SAMPLE_RATE
+from aai_jax.runs import RunFolder
+
+if TYPE_CHECKING:
+    from aai_jax.cli.articulation import Articulation
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = (*WRITABLE_SUFFIXES, ".npy", ".html", ".csv")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("audio", type=Path, nargs="+", help="sound files, or videos with sound")
+    parser.add_argument("--workdir", type=Path, required=True, help="an inversion run")
+    parser.add_argument(
+        "--out", type=Path, required=True, help=f"a {', '.join(_SUFFIXES)}, or a folder"
+    )
+    parser.add_argument(
+        "--format",
+        choices=[suffix[1:] for suffix in _SUFFIXES],
+        default="mp4",
+        help="of the files written to a folder (default: mp4)",
+    )
+    shapes = parser.add_argument_group("tongue shapes, also written as a .csv (default: the run's)")
+    shapes.add_argument("--wall", default="", help="a CSV of x,y pixels along the outer wall")
+    shapes.add_argument("--mm_per_pixel", type=float, default=0.0)
+    shapes.add_argument("--tongue_run", type=Path, help="adds the path over this run's vowel map")
+    add_model_code_argument(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    outputs = _plan(args.audio, args.out, args.format)
+    run = RunFolder.open(args.workdir)
+    if run.config.task != "inversion":
+        raise InputError(f"{args.workdir} is a tongue run; predict needs a speech-to-MRI run")
+    model = InversionModel.load(run)
+    joined = None
+    if args.wall or args.tongue_run or "shapes" in run.facts:
+        from aai_jax.cli import articulation
+
+        given = args.wall, args.mm_per_pixel, args.tongue_run
+        joined = articulation.for_run(run, model.constants.mean_speech_frame, *given)
+    kept = ("history.csv", "scores.csv", "report.html")
+    inputs = [*args.audio, Path(args.wall), *(run.path / name for name in kept)]
+    for out in outputs.values():
+        if out.suffix.lower() == ".csv" and not joined:
+            raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
+        refuse_overwriting(out, inputs)
+        if joined:
+            refuse_overwriting(out.with_suffix(".csv"), inputs)
+
+    faults = []
+    for source, out in outputs.items():
+        try:
+            _predict(model, joined, source, out)
+        except InputError as error:  # One bad file must not cost the others.
+            faults.append(str(error))
+    if faults:
+        raise InputError("; ".join(faults))
+
+
+def _plan(sources: list[Path], out: Path, folder_format: str) -> dict[Path, Path]:
+    """The file to write for each input."""
+    for source in sources:
+        if not source.is_file():
+            raise InputError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}")
+    if out.is_dir() or not out.suffix:
+        outputs = {source: out / f"{source.stem}.{folder_format}" for source in sources}
+        if len({str(path).lower() for path in outputs.values()}) < len(outputs):
+            raise InputError("two inputs have the same name; give each its own --out")
+        return outputs
+    if out.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"--out must be a folder or end in {', '.join(_SUFFIXES)}, not {out.name}")
+    if len(sources) > 1:
+        raise InputError(f"there are {len(sources)} inputs, so --out must be a folder")
+    return {sources[0]: out}
+
+
+def _predict(model: InversionModel, joined: Articulation | None, source: Path, out: Path) -> None:
+    suffix, audio = out.suffix.lower(), read_audio(source)
+    if suffix == ".html":
+        from aai_jax.reports import viewer
+
+        if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
+            raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
+    notes = [f"Predicted from sound: the vocal tract of {model.whose}.", *_doubts(model, audio)]
+    rows = model.features(audio, SAMPLE_RATE)
+
+    def draw(work: str) -> Iterator[Images]:
+        with tqdm(total=len(rows), desc=work, unit="frame", leave=False, delay=1) as bar:
+            for block in model.draw(rows):
+                yield block
+                bar.update(len(block))
+
+    tongue = joined.follow(draw("tracing")) if joined else None
+    frames = (frame for block in draw("drawing") for frame in to_uint8(block))
+    if suffix == ".npy":
+        write_npy_blocks(out, (len(rows), *model.constants.mean_frame.shape), draw("drawing"))
+    elif suffix == ".html":
+        panels = [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
+        wall, vowels = (joined.wall, joined.vowel_map()) if joined else (None, None)
+        data = viewer.viewer_data(panels, audio, model.frame_rate, (), wall, vowels)
+        viewer.write_viewer(out, source.name, notes, data)
+    elif suffix != ".csv":
+        write_video(out, frames, model.frame_rate, audio, " ".join(notes))
+    written = {out: None}
+    if tongue:
+        from aai_jax.formats.shapes import write_shapes
+
+        table = out if suffix == ".csv" else out.with_suffix(".csv")
+        write_shapes(table, tongue.distances, tongue.points, model.frame_rate, codes=tongue.codes)
+        written[table] = None
+    log.info("%s: %d frames. %s", " and ".join(map(str, written)), len(rows), notes[0])
+    for doubt in notes[1:]:
+        log.warning("Warning, %s: %s", source.name, doubt)
+
+
+def _doubts(model: InversionModel, audio: Audio) -> list[str]:
+    distance = model.constants.voice.distance(audio)
+    if np.isinf(distance):
+        return ["The sound is silent, so the prediction shows no speech."]
+    if distance > FAR:
+        return [
+            f"The sound is far from what the model was trained on (distance {distance:.1f}, where "
+            "its own speaker has about 1): another voice, microphone or noise. Do not trust it."
+        ]
+    return []

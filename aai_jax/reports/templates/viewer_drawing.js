@@ -1,0 +1,52 @@
+// Drawing one frame. The last panel is the prediction; any before it is the real recording.
+const REAL = "#56B4E9", PREDICTED = "#F0A000";
+const colourOf = (data, panel) => (panel === data.panels.at(-1) ? PREDICTED : REAL);
+const known = (point) => point[0] !== null;
+
+function stroke(pen, points, colour, width) {
+  Object.assign(pen, { strokeStyle: colour, lineWidth: width, lineJoin: "round", lineCap: "round" });
+  pen.beginPath();
+  for (const point of points) pen.lineTo(...point);
+  pen.stroke();
+}
+
+function drawMri(canvas, data, panel, frame, withContours) {
+  const { width, height, columns } = data, pen = canvas.getContext("2d");
+  const cell = frame % columns ** 2, sheet = panel.images[Math.floor(frame / columns ** 2)];
+  const left = (cell % columns) * width, top = Math.floor(cell / columns) * height;
+  pen.imageSmoothingQuality = "high";
+  pen.drawImage(sheet, left, top, width, height, 0, 0, canvas.width, canvas.height);
+  if (!withContours || !panel.points) return;
+  const place = (point) => point.map((value) => ((value + 0.5) * canvas.width) / width);
+  stroke(pen, data.wall.map(place), "#ffffff90", 2);
+  stroke(pen, panel.points[frame].filter(known).map(place), colourOf(data, panel), 5);
+}
+
+// From codes to canvas positions, with one scale for both axes.
+function mapProjection(canvas, data) {
+  const codes = [...data.panels.flatMap((panel) => panel.codes), ...data.vowels.map((v) => v.slice(1))];
+  const [x, y] = [0, 1].map((axis) => {
+    const values = codes.filter(known).map((code) => code[axis]).sort((a, b) => a - b);
+    return { middle: (values[0] + values.at(-1)) / 2, span: values.at(-1) - values[0] };
+  });
+  const scale = (0.8 * canvas.width) / Math.max(x.span, y.span, 1), half = canvas.width / 2;
+  return (code) => [half + (code[0] - x.middle) * scale, half - (code[1] - y.middle) * scale];
+}
+
+function drawMap(canvas, data, place, frame) {
+  const pen = canvas.getContext("2d"), side = canvas.width;
+  pen.clearRect(0, 0, side, side);
+  Object.assign(pen, { textAlign: "center", textBaseline: "middle", fillStyle: "#5d6877" });
+  pen.font = "24px system-ui";
+  const edges = { high: [side / 2, 20], low: [side / 2, side - 20], front: [40, side / 2], back: [side - 40, side / 2] };
+  for (const [word, at] of Object.entries(edges)) pen.fillText(word, ...at);
+  pen.fillStyle = "#1c2430";
+  pen.font = "bold 34px system-ui";
+  for (const [name, ...code] of data.vowels) pen.fillText(name, ...place(code));
+  for (const panel of data.panels) {
+    const trail = panel.codes.slice(Math.max(0, frame - Math.round(0.3 * data.frameRate)), frame + 1);
+    const points = trail.filter(known).map(place);
+    stroke(pen, points, colourOf(data, panel) + "80", 5);
+    if (known(trail.at(-1))) stroke(pen, [points.at(-1), points.at(-1).map((v) => v + 0.01)], colourOf(data, panel), 26);
+  }
+}

@@ -1,0 +1,110 @@
+"""The viewer's data: sound, spectrogram, frames, contours and the vowel map on one time line."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+
+from aai_jax import features
+from aai_jax.formats.audio import encode_wav
+from aai_jax.recording import SAMPLE_RATE, Phone
+from aai_jax.reports.pages import data_url, write_page
+
+MAX_SECONDS = 600  # A browser holds every frame in memory.
+_SHEET_PIXELS = 2048  # A side. Frames travel in sheets, which phones limit in size.
+_SPECTROGRAM_COLUMNS = 2400
+
+VowelMap = Mapping[str, Float[np.ndarray, "2"]]
+
+
+class Tongue(NamedTuple):
+    """A tongue through time: in millimetres, in pixels and, with a tongue run, on its map."""
+
+    distances: Float[np.ndarray, "time lines"]
+    points: Float[np.ndarray, "time lines 2"]
+    codes: Float[np.ndarray, "time 2"] | None
+
+
+class Panel(NamedTuple):
+    title: str
+    frames: UInt8[np.ndarray, "time height width"]
+    tongue: Tongue | None
+
+
+def viewer_data(
+    panels: Sequence[Panel],
+    audio: Float[np.ndarray, " samples"],
+    frame_rate: float,
+    phones: Sequence[Phone] = (),
+    wall: Float[np.ndarray, "points 2"] | None = None,
+    vowels: VowelMap | None = None,
+) -> dict[str, Any]:
+    """What the `viewer` macro takes."""
+    count, height, width = panels[0].frames.shape
+    audio = features.clock.excerpt(audio, 0, round(count / frame_rate * SAMPLE_RATE))
+    columns = max(1, _SHEET_PIXELS // max(height, width))
+    return {
+        "sound": data_url("audio/wav", encode_wav(audio)),
+        "spectrogram": _spectrogram(audio),
+        "script": {
+            "frames": count,
+            "frameRate": frame_rate,
+            "width": width,
+            "height": height,
+            "columns": columns,
+            "phones": [phone[:3] for phone in phones],
+            "wall": _rounded(wall),
+            "vowels": vowels and [[name, *_rounded(code)] for name, code in vowels.items()],
+            "panels": [
+                {
+                    "title": title,
+                    "sheets": _sheets(frames, columns),
+                    "points": tongue and _rounded(tongue.points),
+                    "codes": tongue and _rounded(tongue.codes),
+                }
+                for title, frames, tongue in panels
+            ],
+        },
+    }
+
+
+def write_viewer(path: Path, name: str, notes: Sequence[str], data: dict[str, Any]) -> None:
+    write_page(path, "viewer_page.html", name=name, notes=notes, viewer_data=data)
+
+
+def _rounded(values: np.ndarray | None) -> Any:
+    """As nested lists, with null for NaN, which JSON lacks."""
+    if values is None:
+        return None
+    return np.where(
+        np.isfinite(values), np.round(values.astype(float), 2).astype(object), None
+    ).tolist()
+
+
+def _sheets(frames: UInt8[np.ndarray, "time height width"], columns: int) -> list[str]:
+    _, height, width = frames.shape
+    sheets = []
+    for first in range(0, len(frames), columns**2):
+        some = frames[first : first + columns**2]
+        some = np.pad(some, ((0, -len(some) % columns), (0, 0), (0, 0)))
+        sheet = some.reshape(-1, columns, height, width).swapaxes(1, 2).reshape(-1, columns * width)
+        sheets.append(_jpeg(sheet))
+    return sheets
+
+
+def _spectrogram(audio: Float[np.ndarray, " samples"]) -> str:
+    rate = min(200, _SPECTROGRAM_COLUMNS * SAMPLE_RATE / len(audio))
+    spectra = features.log_mel(audio, SAMPLE_RATE, rate, bands=96, floor_db=50)
+    spectra += np.linspace(0, 3, spectra.shape[1])  # Lifts the upper formants, as Praat does.
+    darkness = (spectra - np.quantile(spectra, 0.995)) / 9 + 1
+    return _jpeg((255 * (1 - darkness.clip(0, 1))).astype(np.uint8).T[::-1])
+
+
+def _jpeg(image: UInt8[np.ndarray, "height width"]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=92)
+    return data_url("image/jpeg", file.getvalue())
