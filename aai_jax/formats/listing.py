@@ -21,9 +21,9 @@ LABEL_SUFFIXES = (".trans", ".textgrid")
 SIMULATED_MARKER = "SIMULATED.txt"
 
 # Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
-KIND_FOLDER = re.compile(
-    r"(?:^|[\W_])(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|label"
-    r"|alignment)s?(?:$|[\W_])",
+_KIND_FOLDER = re.compile(
+    r"(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|label|alignment)s?"
+    r"(_withaudio)?",
     re.IGNORECASE,
 )
 
@@ -80,9 +80,9 @@ def list_files(path: Path) -> list[File]:
 
     path = Path(os.path.normpath(path.absolute()))
     folder = path if path.is_dir() else path.parent
-    root = folder.parent if KIND_FOLDER.search(folder.name) else folder
+    root = folder.parent if is_kind_folder(folder.name) else folder
     found = set(_walk(path, set())) if path.is_dir() else {path}
-    nearby = [root, *(near for near in root.iterdir() if KIND_FOLDER.search(near.name))]
+    nearby = [root, *(near for near in root.iterdir() if is_kind_folder(near.name))]
     found.update(
         file
         for near in nearby
@@ -94,6 +94,10 @@ def list_files(path: Path) -> list[File]:
         for file in sorted(found)
         if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix())) and file.is_file()
     ]
+
+
+def is_kind_folder(name: str) -> bool:
+    return bool(_KIND_FOLDER.fullmatch(name))
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from aai_jax.formats.listing import (
     AUDIO_SUFFIXES,
-    KIND_FOLDER,
     LABEL_SUFFIXES,
     VIDEO_SUFFIXES,
     File,
+    is_kind_folder,
 )
 
 _KIND_ENDING = re.compile(r"[_ -](video|audio|withaudio)$", re.IGNORECASE)
@@ -77,12 +77,7 @@ def stem_of(file: File) -> str:
 
 def home_of(file: File) -> tuple[str, ...]:
     """The file's folders, less those such as `avi` and `wav`."""
-    return tuple(part for part in file.path.parent.parts if not _is_only_a_kind(part))
-
-
-def _is_only_a_kind(folder: str) -> bool:
-    # `video_1` and `video_2` may hold different recordings under the same names.
-    return bool(KIND_FOLDER.fullmatch(folder.removesuffix("_withaudio")))
+    return tuple(part for part in file.path.parent.parts if not is_kind_folder(part))
 
 
 def _distinct_videos(namesakes: list[File]) -> list[File]:

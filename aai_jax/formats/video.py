@@ -51,7 +51,8 @@ def read_video(source: Source) -> Video:
                     raise InputError(f"{name} changes its image size at frame {len(stamps)}")
                 _check_size(name, len(stamps), *shape)
                 grey = to_grey.reformat(
-                    frame,
+                    # Straight from a palette, FFmpeg would lose one grey level in seven.
+                    frame.to_rgb() if frame.format.has_palette else frame,
                     format="gray",
                     src_color_range=frame.color_range,
                     dst_color_range=ColorRange.JPEG,
@@ -60,18 +61,18 @@ def read_video(source: Source) -> Video:
                 pixels += grey.to_ndarray().tobytes()
                 stamps.append(frame.time)
         stated_rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
-        stated_frames, origin = stream.frames, start_of(container)
+        stated_frames = stream.frames
+        start = float((stream.start_time or 0) * (stream.time_base or 0)) - start_of(container)
     if shape is None:
         raise InputError(f"{name} has no frames")
 
     frames = np.frombuffer(pixels, np.uint8).reshape(-1, *shape)
-    if len(frames) == 1 or None in stamps:
-        video = Video(frames, stated_rates[0], 0.0)
-    else:
-        video = _at_constant_rate(name, frames, np.sort(np.array(stamps)) - origin, stated_rates)
-    if max(packets, len(video.frames) + 1) < stated_frames:
+    rate = stated_rates[0]
+    if len(frames) > 1 and None not in stamps:
+        frames, rate = _at_constant_rate(name, frames, np.sort(np.array(stamps)), stated_rates)
+    if max(packets, len(frames) + 1) < stated_frames:
         raise InputError(f"{name} is truncated: it holds {len(frames)} of {stated_frames} frames")
-    return video
+    return Video(frames, rate, max(0.0, start))
 
 
 def _at_constant_rate(
@@ -79,17 +80,17 @@ def _at_constant_rate(
     frames: UInt8[np.ndarray, "time height width"],
     times: Float[np.ndarray, " time"],
     stated_rates: list[float],
-) -> Video:
+) -> tuple[UInt8[np.ndarray, "ticks height width"], float]:
     # Time stamps are rounded, so they only choose among the header's exact rates.
     usual_step = np.median(np.diff(times))
     rate = min(stated_rates, key=lambda rate: abs(rate * usual_step - 1))
-    check_duration(name, times[-1])
+    check_duration(name, times[-1] - times[0])
     count = round((times[-1] - times[0]) * rate) + 1
     _check_size(name, count, *frames.shape[1:])
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, times[0] + np.arange(count) / rate)
     if not np.array_equal(nearest, np.arange(len(frames))):
         frames = frames[nearest]
-    return Video(frames, rate, max(0.0, float(times[0])))
+    return frames, rate
 
 
 def _check_size(name: str, count: int, height: int, width: int) -> None:
