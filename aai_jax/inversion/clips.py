@@ -50,7 +50,7 @@ def make_examples(
     basis: Basis | None = None,
     with_pixels: bool = True,
 ) -> Examples:
-    """Tiles each recording with clips, weighted by their frames. `batch_size` counts frames."""
+    """Tiles each recording with clips, weighted by their frames."""
     sizes = np.array([len(video) for video in videos])
     ends = np.cumsum(sizes)
     length = min(length, int(sizes.max()))
@@ -77,7 +77,7 @@ def make_examples(
         length=length,
     )
     weights = np.minimum(length, last + 1 - start).astype(np.float32)
-    return Examples(clips, weights, batch_size=min(max(1, batch_size // length), len(start)))
+    return Examples(clips, weights, batch_size=min(batch_size, len(start)))
 
 
 def _join(arrays: Sequence[Shaped[np.ndarray, "time ..."]]) -> Shaped[Array, "frames ..."]:

@@ -1,10 +1,13 @@
 """From recordings and a config to the state and data that the training loop takes."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from flax import linen as nn
+from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
 
 from aai_jax.errors import InputError
@@ -15,12 +18,13 @@ from aai_jax.inversion.images import Basis, mean_frame
 from aai_jax.inversion.model import Constants
 from aai_jax.inversion.objective import Objective
 from aai_jax.inversion.speech import Voice, speech_mask
+from aai_jax.inversion.subspace import principal_axes, sample
 from aai_jax.recording import Recording
-from aai_jax.training.loop import Data, Examples, Recipe, TrainState
+from aai_jax.training.loop import Data, Examples, Key, Recipe, TrainState
 from aai_jax.training.sharding import data_mesh
 
 _VALID_CLIP_FRAMES = 64  # Long clips share the work on overlapping windows.
-_VALID_BATCH_FRAMES = 256
+_VALID_BATCH_CLIPS = 4
 
 
 class Heard(NamedTuple):
@@ -40,7 +44,7 @@ def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:
     if not any(mask.any() for mask in masks):
         raise InputError("the training recordings are silent")
     basis = Basis.fit(videos, config.components) if config.components else None
-    return Constants(
+    constants = Constants(
         feature_mean=np.asarray(mean, np.float32),
         feature_scale=np.sqrt(variance).clip(min=1e-6).astype(np.float32),
         mean_frame=mean_frame(videos) if basis is None else basis.mean,
@@ -50,6 +54,11 @@ def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:
         voice=Voice.fit(recording.audio for recording, _ in train),
         basis=basis,
     )
+    if 0 < config.input_components < len(constants.feature_mean):
+        standard = constants.standardise(sample([rows for _, rows in train]))
+        axes, scale = principal_axes(standard, config.input_components)
+        constants = constants._replace(projection=np.ascontiguousarray(axes.T) / scale)
+    return constants
 
 
 def set_up(
@@ -72,16 +81,25 @@ def set_up(
     clip_frames = max(1, round(config.train.clip_seconds * frame_rate))
     data = Data(
         train=examples(train, clip_frames, config.train.batch_size),
-        valid=examples(valid, _VALID_CLIP_FRAMES, _VALID_BATCH_FRAMES),
+        valid=examples(valid, _VALID_CLIP_FRAMES, _VALID_BATCH_CLIPS),
     )
     init_key, train_key = jax.random.split(jax.random.PRNGKey(config.seed))
-    heard = np.zeros((1, sum(networks.context_of(network)) + 1, len(constants.feature_mean)), "f")
-    params = jax.jit(network.init)(init_key, heard)["params"]
+    if hasattr(network, "solve"):
+        params = network.solve(data.train.arrays, data.valid.arrays)
+    else:
+        frames, inputs = sum(networks.context_of(network)) + 1, data.train.arrays.features.shape[1]
+        params = _initialise(network, init_key, np.zeros((1, frames, inputs), np.float32))
     recipe = Recipe(
         objective,
         patience=config.train.patience,
-        weight_decay=config.train.weight_decay,
+        # Per epoch, so that a small corpus is held back more than a large one.
+        weight_decay=config.train.weight_decay / data.train.batches,
         averaging=config.train.averaging,
         mesh=data_mesh(),
     )
     return TrainState.create(recipe, params, train_key, config.train.learning_rate), data
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _initialise(network: nn.Module, key: Key, heard: Float[Array, "1 heard inputs"]) -> PyTree:
+    return network.init(key, heard)["params"]

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from aai_jax.inversion.subspace import principal_axes, sample
+
 Pixels = UInt8[np.ndarray, "time height width"]
 
 _BLOCK_PIXELS = 2**21
-_BASIS_PIXELS = 2**25  # As many as the basis is estimated from: some 7,000 frames of 68x68.
+
 
 
 def scale_frames(
@@ -46,19 +48,10 @@ class Basis(NamedTuple):
 
     @classmethod
     def fit(cls, videos: list[Pixels], count: int) -> "Basis":
-        """By randomised subspace iteration on evenly spaced frames."""
         mean = mean_frame(videos)
-        stride = -(-sum(video.size for video in videos) // _BASIS_PIXELS)
-        sample = np.concatenate([video[::stride] for video in videos])
-        centred = np.asarray(scale_frames(sample) - mean).reshape(len(sample), -1)
-        sketch = np.random.default_rng(0).standard_normal((len(centred), count + 16), np.float32)
-        for _ in range(3):
-            sketch = np.linalg.qr(centred @ (centred.T @ sketch)).Q
-        _, strengths, directions = np.linalg.svd(sketch.T @ centred, full_matrices=False)
-        components = np.zeros((count, mean.size), np.float32)  # Some stay zero on tiny data.
-        components[: len(directions)] = directions[:count]
-        scale = np.sqrt(np.sum(strengths[:count] ** 2) / (len(centred) * count) + 1e-12)
-        return cls(mean, components.reshape(count, *mean.shape), np.asarray(scale, np.float32))
+        centred = np.asarray(scale_frames(sample(videos))) - mean
+        axes, scale = principal_axes(centred.reshape(len(centred), -1), count)
+        return cls(mean, axes.reshape(count, *mean.shape), np.array(scale, np.float32))
 
     def encode(
         self, video: Pixels

@@ -32,14 +32,16 @@ class Constants(NamedTuple):
     mean_frame: Float[np.ndarray, "height width"]
     mean_speech_frame: Float[np.ndarray, "height width"]
     voice: Voice
-    basis: Basis | None
+    basis: Basis | None = None
+    projection: Float[np.ndarray, "features inputs"] | None = None  # Onto principal axes.
 
     @property
     def output_shape(self) -> tuple[int, ...]:
         return self.mean_frame.shape if self.basis is None else (len(self.basis.components),)
 
     def standardise(self, rows: Rows) -> Rows:
-        return (rows - self.feature_mean) / self.feature_scale
+        standard = (rows - self.feature_mean) / self.feature_scale
+        return standard if self.projection is None else standard @ self.projection
 
     def to_checkpoint(self) -> dict[str, PyTree]:
         return {

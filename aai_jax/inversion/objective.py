@@ -33,21 +33,24 @@ class Objective:
     ) -> Float[Array, " batch"]:
         features = clips.gather(clips.features, chosen, context_of(self.network))
         rngs = {} if key is None else {"dropout": key}
-        outputs = self.network.apply({"params": params}, features, rngs=rngs)
+        outputs = jnp.asarray(self.network.apply({"params": params}, features, rngs=rngs))
         if clips.basis is None:
             losses = self._pixel_loss(outputs, clips, chosen)
         elif self.is_structural:
             losses = self._pixel_loss(clips.basis.decode(outputs), clips, chosen)
         else:  # The same number as the pixel loss, without drawing a pixel.
+            assert clips.coefficients is not None and clips.residuals is not None
             errors = (outputs - clips.gather(clips.coefficients, chosen)) * clips.basis.scale
             losses = jnp.sum(errors**2, axis=-1) / clips.basis.mean.size
             losses += clips.gather(clips.residuals, chosen)
-        return losses.mean(axis=1, where=clips.mask(chosen))
+        per_clip = losses.mean(axis=-1, where=clips.mask(chosen))
+        return per_clip.reshape(-1, len(chosen)).mean(axis=0)  # Over an ensemble's members.
 
     def _pixel_loss(
         self, images: Float[Array, "batch time height width"], clips: Clips, chosen: Array
     ) -> Float[Array, "batch time"]:
-        truth = scale_frames(clips.gather(clips.frames, chosen))
+        assert clips.frames is not None
+        truth = jnp.broadcast_to(scale_frames(clips.gather(clips.frames, chosen)), images.shape)
         losses = jnp.mean((images - truth) ** 2, axis=(-2, -1))
         if self.ssim:
             losses += self.ssim * (1 - metrics.ssim(images, truth, data_range=1.0))

@@ -21,16 +21,17 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
             "features": {"name": "mgc_lsp"},
             # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
             "model": {"name": model, "matmul_dtype": "auto"},
+            "input_components": 0,  # Principal axes of the features to keep; 0: no projection.
             "components": 0,  # Of the image basis that the model predicts; 0: the pixels.
             "loss": {"ssim": 0.0, "cw_ssim": 0.0},  # Weights beside the mean squared error.
             "train": {
                 "max_epochs": 100,
                 "patience": 5,
-                "batch_size": 128,  # Frames.
-                "clip_seconds": 0.0,  # Of consecutive frames within a batch; 0: single frames.
+                "batch_size": 128,  # Clips.
+                "clip_seconds": 0.0,  # 0: a clip is a single frame.
                 "learning_rate": 1e-3,
-                "weight_decay": 0.0,
-                "averaging": 0.0,
+                "weight_decay": 0.0,  # Per epoch, as a multiple of the learning rate.
+                "averaging": 0.0,  # Decay of a moving average of the weights.
             },
             "shapes": {  # With a wall, a run also scores its tongue shapes in millimetres.
                 "wall": "",
@@ -46,11 +47,33 @@ def inverter() -> ConfigDict:
     config = paper("inverter")
     config.data.repair = True
     config.features = ConfigDict({"name": "log_mel", "bands": 40})
-    config.model = ConfigDict(
-        {"name": "inverter", "context_seconds": 0.35, "width": 128, "depth": 4, "dropout": 0.25}
-    )
+    config.model.update(context_seconds=0.35, width=128, depth=4, dropout=0.1, members=3)
     config.components = 48
     config.train.update(
-        batch_size=384, clip_seconds=1.5, learning_rate=2e-3, weight_decay=1.0, averaging=0.99
+        max_epochs=200,
+        patience=12,
+        batch_size=6,
+        clip_seconds=1.25,
+        learning_rate=2e-3,
+        weight_decay=25.0,
+        averaging=0.999,
     )
+    return config
+
+
+def inverter_ssl() -> ConfigDict:
+    """The inverter on the lower and middle layers of a pretrained speech encoder."""
+    config = inverter()
+    config.features = ConfigDict(
+        {"name": "encoder", "encoder": "facebook/wav2vec2-base-960h", "layers": (1, 3, 5, 7)}
+    )
+    config.input_components = 256
+    return config
+
+
+def ridge(base: ConfigDict | None = None) -> ConfigDict:
+    """Ridge regression on the features of `base`, or else the inverter's. It takes no epochs."""
+    config = base or inverter()
+    config.model = ConfigDict({"name": "ridge", "context_seconds": 0.2})
+    config.train.max_epochs = 0
     return config

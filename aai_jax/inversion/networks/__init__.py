@@ -3,7 +3,8 @@
 A network is a Flax module from `[batch, before + time + after, features]` to
 `[batch, time, *output_shape]`, where `before, after` is its optional `context` attribute, in
 frames. It is built with the keys of `config.model`, and with `output_shape` and `frame_rate` if it
-has such fields. It is given a "dropout" random stream in training only.
+has such fields. It is given a "dropout" random stream in training only, when it may put an
+ensemble's members on a leading axis. A `solve(train, valid)` method replaces random weights.
 """
 
 import dataclasses
@@ -15,6 +16,7 @@ from flax import linen as nn
 from aai_jax.errors import InputError
 from aai_jax.inversion.networks.inverter import Inverter
 from aai_jax.inversion.networks.paper import CNN, FCDNN, LSTM
+from aai_jax.inversion.networks.ridge import Ridge
 
 Network = TypeVar("Network", bound=type[nn.Module])
 
@@ -22,7 +24,7 @@ _NETWORKS: dict[str, type[nn.Module]] = {
     "fcdnn": FCDNN,
     "cnn": CNN,
     "lstm": LSTM,
-    "inverter": Inverter,
+    "inverter": Inverter, "ridge": Ridge,
 }
 
 

@@ -8,46 +8,64 @@ from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks.layers import Dense
 
+Features = Float[Array, "batch heard features"]
+
 
 class Inverter(nn.Module):
-    """Residual blocks whose reach doubles, up to `context_seconds` on each side in all.
-
-    Dropout removes a channel for a whole clip, or a frame in all channels: neighbouring frames
-    are so alike that dropping single values would hide nothing.
-    """
+    """The mean of a few small networks, which learn side by side, each from its own errors."""
 
     output_shape: tuple[int, ...]
     frame_rate: float
-    context_seconds: float = 0.35
+    context_seconds: float = 0.35  # On each side.
     width: int = 128
     depth: int = 4
-    dropout: float = 0.25
+    dropout: float = 0.1
+    members: int = 3
     matmul_dtype: str = "auto"
 
     @property
-    def dilations(self) -> list[int]:
-        """1, 2, 4, ... and 1 again to smooth the result, scaled to the context."""
+    def dilations(self) -> tuple[int, ...]:
+        """1, 2, 4, ... and 1 again to smooth the result, stretched to fill the context."""
         shares = [2**block for block in range(self.depth - 1)] + [1]
         frames = self.context_seconds * self.frame_rate
-        return [max(1, round(frames * share / sum(shares))) for share in shares]
+        return tuple(max(1, round(frames * share / sum(shares))) for share in shares)
 
     @property
     def context(self) -> tuple[int, int]:
         return sum(self.dilations), sum(self.dilations)
 
     @nn.compact
-    def __call__(
-        self, x: Float[Array, "batch heard features"]
-    ) -> Float[Array, "batch time *output"]:
-        def drop(x: Array, whole: int) -> Array:
-            return nn.Dropout(self.dropout, (whole,), not self.has_rng("dropout"))(x)
+    def __call__(self, x: Features) -> Float[Array, "*members batch time *output"]:
+        outputs = math.prod(self.output_shape)
+        options = outputs, self.width, self.dilations, self.dropout, self.matmul_dtype
+        each = jnp.stack([ResidualStack(*options)(x) for _ in range(self.members)])
+        each = each.reshape(*each.shape[:-1], *self.output_shape)
+        return each if self.has_rng("dropout") else each.mean(axis=0)
 
-        x = drop(Dense(self.width, self.matmul_dtype)(x), whole=2)
+
+class ResidualStack(nn.Module):
+    """A residual three-tap convolution for each dilation, without padding.
+
+    Dropout removes a channel for a whole clip, or a frame in all channels: neighbouring frames
+    are so alike that dropping single values would hide nothing.
+    """
+
+    outputs: int
+    width: int
+    dilations: tuple[int, ...]
+    dropout: float
+    matmul_dtype: str
+
+    @nn.compact
+    def __call__(self, x: Features) -> Float[Array, "batch time outputs"]:
+        resting = not self.has_rng("dropout")
+        drop_channels = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=resting)
+        drop_frames = nn.Dropout(self.dropout / 2, broadcast_dims=(2,), deterministic=resting)
+        x = drop_frames(Dense(self.width, self.matmul_dtype)(x))
         for step in self.dilations:
-            y = drop(nn.relu(nn.LayerNorm()(x)), whole=1)
+            y = drop_channels(nn.relu(nn.LayerNorm()(x)))
             taps = jnp.concatenate([y[:, : -2 * step], y[:, step:-step], y[:, 2 * step :]], -1)
             x = x[:, step:-step] + Dense(self.width, self.matmul_dtype)(taps)
-        x = drop(nn.relu(nn.LayerNorm()(x)), whole=1)
+        x = drop_channels(nn.relu(nn.LayerNorm()(x)))
         # Starting from zero, the first prediction is the mean frame.
-        x = Dense(math.prod(self.output_shape), "float32", nn.initializers.zeros)(x)
-        return x.reshape(*x.shape[:2], *self.output_shape)
+        return Dense(self.outputs, self.matmul_dtype, nn.initializers.zeros)(x)
