@@ -35,7 +35,8 @@ class Inverter(nn.Module):
         return sum(self.dilations), sum(self.dilations)
 
     @nn.compact
-    def __call__(self, x: Features) -> Float[Array, "*members batch time *output"]:
+    def __call__(self, x: Features) -> Float[Array, "..."]:
+        """`[batch, time, *output]`, and in training `[members, batch, time, *output]`."""
         outputs = math.prod(self.output_shape)
         options = outputs, self.width, self.dilations, self.dropout, self.matmul_dtype
         each = jnp.stack([ResidualStack(*options)(x) for _ in range(self.members)])
