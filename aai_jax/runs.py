@@ -17,7 +17,7 @@ import aai_jax
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_json
 from aai_jax.training import checkpoints
-from aai_jax.training.sharding import is_main_process
+from aai_jax.training.sharding import is_main_process, same_on_all_hosts
 
 FORMAT_VERSION = 1
 
@@ -57,14 +57,21 @@ class RunFolder:
     ) -> "RunFolder":
         """Starts a run, or takes up the one that is there if its config and data are the same."""
         earlier = check_resumable(path, config)
-        if earlier and earlier.fingerprint != fingerprint:
-            raise InputError(
-                f"the data differs from what {path} was trained on; choose another --workdir"
-            )
+        if earlier:
+            earlier.require_data(fingerprint)
+        epoch = checkpoints.saved_epoch(path / "checkpoints" / checkpoints.LATEST)
+        if not same_on_all_hosts([flat_settings(config) | {"data.path": ""}, fingerprint, epoch]):
+            raise InputError("the hosts differ; give them the same config, data and shared workdir")
         run = cls(path, config, fingerprint, facts)
         if is_main_process():
             run.write()
         return run
+
+    def require_data(self, fingerprint: str) -> None:
+        if fingerprint != self.fingerprint:
+            raise InputError(
+                f"the data differs from what {self.path} was trained on; choose another --workdir"
+            )
 
     def write(self) -> None:
         packages = ("jax", "flax", "optax", "orbax-checkpoint", "numpy")

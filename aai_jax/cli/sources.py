@@ -78,6 +78,21 @@ def _corpus(data: ConfigDict) -> Dataset:
     return rtmri_folder.RtmriFolder(speaker=data.speaker, **choice).load()
 
 
+def speaker_found(path: str, wanted: str, include: str) -> str | None:
+    """Whom a run that asks for `wanted` would get: "" if unnamed, and None if it would stop."""
+    if path == PHANTOM:
+        return PHANTOM
+    from aai_jax.formats.corpus import find_corpus
+    from tfds_builders import usc_timit
+
+    place = Path(path) if path else usc_timit.find_in(usc_timit.manual_dir(), wanted)
+    try:
+        speaker = place and find_corpus(place, wanted, include).speaker
+    except InputError:
+        return None
+    return wanted.lower() if speaker == "" and not path else speaker
+
+
 def download_unless_present(data: ConfigDict) -> None:
     from tfds_builders import usc_timit
 

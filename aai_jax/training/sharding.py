@@ -1,5 +1,8 @@
 """Data parallelism: every device holds the weights and the data, and takes part of each batch."""
 
+import hashlib
+import json
+
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -31,6 +34,17 @@ def shard_batch(indices: Int[Array, " batch"], mesh: Mesh | None) -> Int[Array, 
     if mesh is None:
         return indices
     return jax.lax.with_sharding_constraint(indices, NamedSharding(mesh, PartitionSpec("batch")))
+
+
+def same_on_all_hosts(value: object) -> bool:
+    """Whether every host passed an equal JSON value. All of them must call it."""
+    if jax.process_count() == 1:
+        return True
+    from jax.experimental import multihost_utils
+
+    digest = hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()
+    digests = multihost_utils.process_allgather(np.frombuffer(digest, np.uint8))
+    return bool((digests == digests[0]).all())
 
 
 def is_main_process() -> bool:
