@@ -39,7 +39,6 @@ def at_least(x: Float[Array, "*shape"], bound: float) -> Float[Array, "*shape"]:
     return jnp.where(x < bound, bound, x)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def window_means(
     planes: Float[Array, "*batch height width"], taps: Sequence[float]
 ) -> Float[Array, "*batch rows columns"]:
@@ -47,7 +46,12 @@ def window_means(
 
     Shifted sums cost the same for each pixel at any image size, and unlike a convolution they
     keep full precision on every device. Stack planes before the call: XLA fuses that far better.
+    NumPy input stays NumPy.
     """
+    return (_differentiable_sums if isinstance(planes, jax.Array) else _shifted_sums)(planes, taps)
+
+
+def _shifted_sums(planes: Array, taps: Sequence[float]) -> Array:
     last, centre = len(taps) - 1, len(taps) // 2
     rows, columns = (size - last for size in planes.shape[-2:])
 
@@ -59,8 +63,11 @@ def window_means(
     return weigh([planes[..., i : i + columns] for i in range(last + 1)])
 
 
-@window_means.defjvp
-def _window_means_jvp(
+_differentiable_sums = jax.custom_jvp(_shifted_sums, nondiff_argnums=(1,))
+
+
+@_differentiable_sums.defjvp
+def _shifted_sums_jvp(
     taps: Sequence[float], primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
     # Reverse mode turns slices into pads, which are slow, and pads into slices. So the same
@@ -70,4 +77,4 @@ def _window_means_jvp(
         margins = np.eye(slope.ndim, dtype=int)[axis, :, None]
         padded = (tap * jnp.pad(slope, margins * (i, last - i)) for i, tap in enumerate(taps))
         slope = functools.reduce(jnp.add, padded)
-    return window_means(*primals, taps), slope[..., last:-last, last:-last]
+    return window_means(primals[0], taps), slope[..., last:-last, last:-last]

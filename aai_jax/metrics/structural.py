@@ -86,29 +86,33 @@ def _shortfall(
     It is computed from the images' sum and difference. That takes four filtered planes for the
     usual five, and is exactly 0 for identical images.
     """
-    total, gap = (a + b) * (1 / data_range), (a - b) * (1 / data_range)
-    # E[x^2] - E[x]^2 loses its digits far from 0, so measure from one of the image's own pixels.
-    total_origin, gap_origin = (jax.lax.stop_gradient(x[..., :1, :1]) for x in (total, gap))
-    total, gap = total - total_origin, gap - gap_origin
     alpha, beta, gamma = exponents
-
-    planes = [total, gap, total**2, gap**2] + ([total * gap] if beta != gamma else [])
-    means = jnp.unstack(window_means(jnp.stack(planes), _TAPS))
-    total_variance, gap_variance = (at_least(means[i + 2] - means[i] ** 2, 0) for i in (0, 1))
-    gap_square = (means[1] + gap_origin) ** 2
-    brightness = (means[0] + total_origin) ** 2 + gap_square + 2 * _C1
-    activity = total_variance + gap_variance + 2 * _C2
-
-    luminance = 1 - 2 * gap_square / brightness
+    # With equal exponents, contrast and structure merge, and each image's own variance cancels.
+    planes = [a + b, a - b] + ([] if beta == gamma else [a, b])
+    means, variances = _local_statistics([plane * (1 / data_range) for plane in planes])
+    luminance = 1 - 2 * means[1] ** 2 / (means[0] ** 2 + means[1] ** 2 + 2 * _C1)
+    activity = variances[0] + variances[1] + 2 * _C2  # 2 (var(a) + var(b) + C2)
     if beta == gamma:
-        pattern = _power(1 - 2 * gap_variance / activity, beta)
+        pattern = _power(1 - 2 * variances[1] / activity, beta)
     else:
-        # Apart, contrast and structure need 4 std(a) std(b).
-        imbalance = means[4] - means[0] * means[1]
-        spread = safe_sqrt((total_variance + gap_variance) ** 2 - 4 * imbalance**2) + 2 * _C2
-        structure = (activity - 2 * gap_variance) / spread
+        mismatch = safe_sqrt(variances[2]) - safe_sqrt(variances[3])
+        spread = at_least(activity - 2 * mismatch**2, 2 * _C2)  # 2 (2 std(a) std(b) + C2)
+        structure = (activity - 2 * variances[1]) / spread
         pattern = _power(spread / activity, beta) * _power(structure, gamma)
     return at_least(1 - _power(luminance, alpha) * pattern, 0)
+
+
+def _local_statistics(planes: list[Array]) -> tuple[list[Array], list[Array]]:
+    """Each plane's mean and variance under the window."""
+    # E[x^2] - E[x]^2 loses its digits far from 0, so measure from one of the plane's own pixels.
+    origins = [jax.lax.stop_gradient(plane[..., :1, :1]) for plane in planes]
+    planes = [plane - origin for plane, origin in zip(planes, origins, strict=True)]
+    moments = jnp.unstack(window_means(jnp.stack(planes + [x**2 for x in planes]), _TAPS))
+    first, second = moments[: len(planes)], moments[len(planes) :]
+    return (
+        [mean + origin for mean, origin in zip(first, origins, strict=True)],
+        [at_least(square - mean**2, 0) for mean, square in zip(first, second, strict=True)],
+    )
 
 
 def _power(term: Array, exponent: float) -> Array:

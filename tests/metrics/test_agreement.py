@@ -96,10 +96,11 @@ def test_ssim_far_from_zero(make_pair):
     assert metrics.ssim(a, b, 1.0) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("exponents", [(2, 1, 1), (1, 0.5, 0.5), (0.5, 2, 1.5), (0, 0, 1)])
+@pytest.mark.parametrize("exponents", [(2, 0.5, 0.5), (0.5, 2, 1.5), (0, 0, 1)])
 def test_ssim_exponents(make_pair, exponents):
     a, b = (image.astype(float) for image in make_pair())
-    b[:16] = 1 - b[:16]  # So that some structure terms are negative.
+    b[:16] = 0  # Flat against textured, where a standard deviation is hardest to get right.
+    b[:, :20] = np.where(b[:, :20], 1 - b[:, :20], 0)  # Negative structure terms.
 
     def blur(x):
         return ndimage.gaussian_filter(x, 1.5, radius=5)[5:-5, 5:-5]
@@ -168,13 +169,18 @@ def test_pyramid_agrees_with_pyrtools(photo):
         np.testing.assert_allclose(band, theirs[key], atol=1e-4 * abs(theirs[key]).max())
 
 
-@pytest.mark.parametrize("size, orientations", [((32, 48), 2), ((33, 39), 5)])
+@pytest.mark.parametrize("size, orientations", [((33, 48), 2), ((34, 39), 5)])
 def test_pyramid_reconstructs_its_input(size, orientations):
-    def round_trip(images):
-        return metrics.inverse_steerable_pyramid(metrics.steerable_pyramid(images, 3, orientations))
-
     images = np.random.default_rng(0).random((2, *size), np.float32)
-    np.testing.assert_allclose(round_trip(images), images, atol=1e-5)
+    pyramid = metrics.steerable_pyramid(images, 3, orientations)
+    np.testing.assert_allclose(metrics.inverse_steerable_pyramid(pyramid), images, atol=1e-5)
+
+
+def test_pyramid_under_jit_vmap_and_grad():
+    def round_trip(image):
+        return metrics.inverse_steerable_pyramid(metrics.steerable_pyramid(image, 1, 2))
+
+    images = np.random.default_rng(0).random((2, 9, 12), np.float32)
     slope = jax.jit(jax.grad(lambda x: (jax.vmap(round_trip)(x) * images).sum()))(images)
     np.testing.assert_allclose(slope, images, atol=1e-5)
 

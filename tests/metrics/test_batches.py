@@ -1,5 +1,7 @@
 """Leading axes, JAX's transformations, sharding, memory and compilation."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -21,7 +23,8 @@ def test_a_batch_scores_as_its_images_do_alone(score, make_pair):
     np.testing.assert_allclose(jax.vmap(score)(a, b), plain, rtol=1e-5)
 
 
-def test_one_image_against_a_batch(score, make_pair):
+def test_one_image_against_a_batch(make_pair):
+    score = functools.partial(metrics.ssim, data_range=1.0)
     a, b = make_pair(MANY)
     expected = score(a, np.broadcast_to(b[0], a.shape))
     np.testing.assert_allclose(score(a, b[0]), expected, rtol=1e-5)
@@ -61,16 +64,16 @@ def test_gradient_of_a_long_batch(make_pair):
 
 
 @pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
-def test_sharded_images_stay_where_they_are(score, make_pair, axis_type):
+def test_sharded_images_stay_where_they_are(similarity, make_pair, axis_type):
     mesh = jax.make_mesh((2,), ("batch",), axis_types=(axis_type,))
     sharding = NamedSharding(mesh, PartitionSpec("batch"))
     a, b = make_pair(MANY)
     sharded = jax.device_put((a, b), sharding)
-    program = jax.jit(score).lower(*sharded).compile()
+    program = jax.jit(similarity).lower(*sharded).compile()
     if " fft(" not in program.as_text():  # XLA gathers the chunk that it passes to an FFT.
         assert "all-gather" not in program.as_text()
     assert program(*sharded).sharding.is_equivalent_to(sharding, 1)
-    np.testing.assert_allclose(program(*sharded), score(a, b), rtol=1e-5)
+    np.testing.assert_allclose(program(*sharded), similarity(a, b), rtol=1e-5)
 
 
 def test_working_memory_does_not_grow_with_the_batch(similarity):

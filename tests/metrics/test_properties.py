@@ -112,9 +112,9 @@ def test_gradients_match_finite_differences(score, make_pair):
     assert np.vdot(slope, step) == pytest.approx((ahead - behind) / 2, rel=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
-def test_half_precision_is_scored_in_float32(score, make_pair, dtype):
-    a, b = (image.astype(dtype) for image in make_pair(3))
+def test_half_precision_is_scored_in_float32(score, make_pair):
+    a, b = make_pair(3)
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.float16)
     ours = score(a, b)
     assert ours.dtype == jnp.float32
     np.testing.assert_allclose(ours, score(a.astype("float32"), b.astype("float32")), rtol=1e-5)
