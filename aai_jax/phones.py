@@ -43,7 +43,7 @@ def is_vowel(label: str, among: Collection[str] = ()) -> bool:
 
 
 def without_stress(label: str) -> str:
-    """`AA1` -> `AA` and `ˈa` -> `a`, so that one vowel has one name."""
+    """Drops ARPAbet's digits and IPA's marks of stress, so that one vowel has one name."""
     return re.sub(r"(?<=^[A-Za-z]{2})[012]$", "", label.strip().lstrip("ˈˌ'\"%"))
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -106,10 +107,13 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
     ]
     dropping = paper.Stacker(dropped, timing, config.seed)
     structures = dict.fromkeys([*paper.STRUCTURES, own])
-    stacks = [(deforming, hidden) for hidden in structures]
-    stacks += [(dropping, (2,)), (dropping, (*own, 2)), (deforming, (*own, 2))]
-    progress = tqdm(stacks, "the paper's networks", leave=False, delay=1)
-    *step_one, shallow, dropout, deformed = [stacker.train(hidden) for stacker, hidden in progress]
+    stacks = [(deforming, (*own, 2)), *((deforming, hidden) for hidden in structures)]
+    stacks += [(dropping, (*own, 2)), (dropping, (2,))]
+    # Networks this small take longer to compile than to train, and neither fills a second core.
+    with ThreadPoolExecutor(3) as pool:
+        trained = pool.map(paper.Stacker.train, *zip(*stacks, strict=True))
+        progress = tqdm(trained, "the paper's networks", len(stacks), leave=False, delay=1)
+        deformed, *step_one, dropout, shallow = progress
 
     deep = deforming.network((*own, 2))
     real = [trial.pairs(None) for trial in trials]

@@ -58,7 +58,7 @@ class Stacked(nn.Module):
 
 
 class Bent(nn.Module):
-    """A linear map plus a tanh layer that starts silent, so that it bends only as far as it must."""
+    """A linear map plus a tanh layer that starts silent, so it bends only as far as it must."""
 
     hidden: int
     outputs: int

@@ -1,6 +1,8 @@
-"""Yang et al.'s (2018) recipe: stack denoising layers on deformed shapes, then tune on real ones."""
+"""Yang et al.'s (2018) recipe: stack denoising layers on deformed shapes, tune on real ones."""
 
+import collections
 import dataclasses
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +21,7 @@ from aai_jax.training.loop import Key, Recipe
 
 STRUCTURES = ((15,), (150, 15), (150, 30, 15), (150, 60, 24, 15))
 _VALID_SHARE = 0.2
+_INPUT_SPREAD = 0.3  # Starts the units in their linear range, from which they generalise best.
 
 Corruption = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 Widths = tuple[int, ...]
@@ -68,13 +71,15 @@ class _Loss:
 class Stacker:
     """Builds stacked autoencoders from one set of pairs for each seed, all seeds at once.
 
-    Structures that begin alike share their lower layers, which are trained only once.
+    Structures that begin alike share their lower layers, which are trained only once, even when
+    threads ask for them together.
     """
 
     def __init__(self, pairs: Sequence[Pairs], schedule: Schedule, seed: int) -> None:
         self.pairs, self._schedule, self._seed = pairs, schedule, seed
         self._lines = pairs[0].train.shape[-1]
         self._layerwise: dict[Widths, list[PyTree]] = {(): [{} for _ in pairs]}
+        self._locks: dict[Widths, threading.Lock] = collections.defaultdict(threading.Lock)
 
     def network(self, hidden: Widths) -> Stacked:
         return Stacked((self._lines, *hidden))
@@ -94,19 +99,21 @@ class Stacker:
         ]
 
     def _stack(self, hidden: Widths) -> list[PyTree]:
-        """Each new layer learns to restore the originals' codes from the corrupted shapes' codes."""
-        if hidden not in self._layerwise:
-            below, depth = self._stack(hidden[:-1]), len(hidden) - 1
-            layer = Stacked(self.network(hidden).widths[-2:])
-            codes = [_lift(params, pairs) for params, pairs in zip(below, self.pairs, strict=True)]
-            rng = self._rng(hidden)
-            fresh = [_fresh_layer(layer, pairs.train, rng) for pairs in codes]
-            tops = fitting.fit_together(self.problems(layer, fresh, codes), self._schedule)
-            self._layerwise[hidden] = [
-                lower | {f"{way}_{depth}": top[f"{way}_0"] for way in ("up", "down")}
-                for lower, top in zip(below, tops, strict=True)
-            ]
-        return self._layerwise[hidden]
+        with self._locks[hidden]:
+            if hidden not in self._layerwise:
+                self._layerwise[hidden] = self._add_layer(self._stack(hidden[:-1]), hidden)
+            return self._layerwise[hidden]
+
+    def _add_layer(self, below: list[PyTree], hidden: Widths) -> list[PyTree]:
+        """The new layer learns to restore the originals' codes from the corrupted shapes'."""
+        layer, rng = Stacked(self.network(hidden).widths[-2:]), self._rng(hidden)
+        codes = [_lift(params, pairs) for params, pairs in zip(below, self.pairs, strict=True)]
+        fresh = [_fresh_layer(layer, pairs.train, rng) for pairs in codes]
+        tops = fitting.fit_together(self.problems(layer, fresh, codes), self._schedule)
+        return [
+            lower | {f"{way}_{len(hidden) - 1}": top[f"{way}_0"] for way in ("up", "down")}
+            for lower, top in zip(below, tops, strict=True)
+        ]
 
     def _rng(self, widths: Widths) -> np.random.Generator:
         return np.random.default_rng([self._seed, *widths])
@@ -130,7 +137,7 @@ def _fresh_layer(layer: Stacked, pairs: np.ndarray, rng: np.random.Generator) ->
     limit = np.sqrt(6 / (visible + hidden))
     up, down = rng.uniform(-limit, limit, (2, visible, hidden))
     centre, mean = inputs.mean(axis=0), targets.mean(axis=0).clip(0.01, 0.99)
-    gain = 1 / np.std(inputs - centre)
+    gain = _INPUT_SPREAD / np.std(inputs - centre)
     params = {
         "up_0": {"kernel": up, "bias": np.zeros(hidden), "centre": centre, "gain": gain},
         "down_0": {

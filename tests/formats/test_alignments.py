@@ -40,10 +40,31 @@ item []:
 """
 SHORT_TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n' + "".join(
     f"{value}\n"
-    for value in (
-        '0 1 <exists> 2 "IntervalTier" "words" 0 1 1 0 1 "she" '
-        '"IntervalTier" "phones" 0 1 2 0 0.25 "ʃ" 0.25 1 "iː"'
-    ).split()
+    for value in [
+        "0",
+        "1",
+        "<exists>",
+        "2",
+        '"IntervalTier"',
+        '"words"',
+        "0",
+        "1",
+        "1",
+        "0",
+        "1",
+        '"she"',
+        '"IntervalTier"',
+        '"phones"',
+        "0",
+        "1",
+        "2",
+        "0",
+        "0.25",
+        '"ʃ"',
+        "0.25",
+        "1",
+        '"iː"',
+    ]
 )
 SHE = (Phone(0, 0.25, "ʃ", "she"), Phone(0.25, 1, "iː", "she"))
 
@@ -116,6 +137,6 @@ def test_the_other_labels_settle_the_alphabet():
 def test_real_alignments(reference_data):
     path = reference_data / "rtmri/rainbow/rainbow.TextGrid"
     rainbow = read_phones(path.name, path.read_bytes())
-    assert [(p.label, p.word) for p in rainbow[:3]] == [("", ""), ("W", "when"), ("EH1", "when")]
+    assert [(p.label, p.word) for p in rainbow[:3]] == [("", ""), ("HH", "when"), ("W", "when")]
     labels = {p.label for p in rainbow}
     assert all(phones.is_vowel(label, labels) == label[-1:].isdigit() for label in labels)
