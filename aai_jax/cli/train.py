@@ -1,7 +1,13 @@
 """`run.py --config=FILE`: prepare, train, score and report."""
 
 import argparse
+import contextlib
 import importlib
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -9,7 +15,9 @@ import jax
 from ml_collections import ConfigDict
 
 from aai_jax.cli import configs
-from aai_jax.errors import InputError
+from aai_jax.errors import DivergedError, InputError
+
+_SCORING_SECONDS = 24 * 3600  # How long the other hosts will wait while the first one scores.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +40,18 @@ def add_download_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    _join_hosts(args)
-    config = configs.load_config(args.config, args.overrides)
-    if args.download:
-        from aai_jax.cli.sources import download_unless_present
+    _join_hosts(args)  # First, as a config file may start JAX.
+    with _leaving_at_once_on_failure():
+        config = configs.load_config(args.config, args.overrides)
+        if jax.process_count() > 1 and config.task == "tongue":
+            raise InputError("the tongue model is too small to share; train it on one host")
+        if jax.process_count() > 1 and args.download:
+            raise InputError("every host would download USC-TIMIT; do that on one host first")
+        if args.download:
+            from aai_jax.cli.sources import download_unless_present
 
-        download_unless_present(config.data)
-    job_for(config).train(config, args.workdir or _default_workdir(args))
+            download_unless_present(config.data)
+        job_for(config).train(config, args.workdir or default_workdir(args))
 
 
 def job_for(config: ConfigDict) -> ModuleType:
@@ -48,20 +61,46 @@ def job_for(config: ConfigDict) -> ModuleType:
     return importlib.import_module(f"aai_jax.cli.{config.task}_job")
 
 
-def _default_workdir(args: argparse.Namespace) -> Path:
+def default_workdir(args: argparse.Namespace) -> Path:
     names = (Path(args.config).stem, Path(args.overrides.get("data.path", "")).stem)
     return Path("runs", "-".join(filter(None, names)))
 
 
 def _join_hosts(args: argparse.Namespace) -> None:
     given = (args.coordinator, args.num_processes, args.process_id)
-    if None not in given:
-        jax.distributed.initialize(
-            *given,
-            coordinator_bind_address=args.coordinator,
-            cluster_detection_method="deactivate",
-        )
-    elif any(value is not None for value in given):
+    if given == (None, None, None):
+        if not args.distributed:
+            return
+        options = {}
+    elif None in given:
         raise InputError("--coordinator, --num_processes and --process_id go together")
-    elif args.distributed:
-        jax.distributed.initialize()
+    elif not re.fullmatch(r".+:[0-9]+", args.coordinator):
+        raise InputError(f"--coordinator is HOST:PORT, not {args.coordinator!r}")
+    elif not 0 <= args.process_id < args.num_processes:
+        raise InputError("--process_id counts from 0, and must be below --num_processes")
+    else:
+        options = {
+            "coordinator_bind_address": args.coordinator,
+            "cluster_detection_method": "deactivate",
+        }
+    # JAX would take SIGTERM as a notice that we never read, and the run could not be stopped.
+    jax.config.update("jax_enable_preemption_service", False)
+    try:
+        jax.distributed.initialize(*given, shutdown_timeout_seconds=_SCORING_SECONDS, **options)
+    except ValueError as error:
+        raise InputError(f"JAX finds no cluster ({error}); give --coordinator") from error
+
+
+@contextlib.contextmanager
+def _leaving_at_once_on_failure() -> Iterator[None]:
+    """On its way out, a host waits for all others, which would be waiting for its next step."""
+    try:
+        yield
+    except BaseException as error:
+        if not jax.distributed.is_initialized():
+            raise
+        if isinstance(error, InputError | DivergedError | OSError):
+            print(f"error: {error}", file=sys.stderr, flush=True)
+        else:
+            traceback.print_exc()
+        os._exit(1)

@@ -1,0 +1,114 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from aai_jax.inversion.dataset import Dataset
+from aai_jax.inversion.splits import paper_split
+from aai_jax.reports.sweep_tables import paper_tables
+from aai_jax.sweeps import published, statistics
+from aai_jax.sweeps.results import DataFacts, Result
+
+SCORE = "test.nmse"
+
+
+def run(variant, value, seed=0, data="f1", test_set="", recordings=(), genuine=False):
+    trial = SimpleNamespace(config=SimpleNamespace(seed=seed))
+    facts = DataFacts(data, False, genuine, "", test_set or data)
+    scores = {} if value is None else {SCORE: value}
+    return Result(trial, None, facts, variant, data, scores, [{SCORE: it} for it in recordings])
+
+
+def interval(difference):
+    return difference.scores[SCORE].low, difference.scores[SCORE].high
+
+
+def scipys(ours, theirs):
+    return pytest.approx(tuple(stats.ttest_rel(ours, theirs).confidence_interval()))
+
+
+def test_seeds_are_paired_by_number_and_a_failed_one_drops_its_pair():
+    a, b = [1.0, 2.0, 4.0, 3.0], [1.5, 2.2, 4.9, None]
+    results = [run("a", value, seed) for seed, value in enumerate(a)]
+    results += [run("b", value, seed) for seed, value in enumerate(b)][::-1]
+    (difference,) = statistics.differences(results, [SCORE])
+    assert (difference.variant, difference.unit, difference.units) == ("b", "seed", 3)
+    assert interval(difference) == scipys(b[:3], a[:3])
+    summary = statistics.summarise(results)[1]
+    assert (len(summary.done), summary.trials) == (3, 4)
+    assert summary.estimate(SCORE)[:2] == pytest.approx((np.mean(b[:3]), stats.tstd(b[:3])))
+
+
+def test_across_speakers_each_counts_once_however_many_seeds():
+    values = np.random.default_rng(0).normal(size=(2, 3, 4))
+    results = [
+        run("ab"[variant], value, seed, f"s{speaker}")
+        for (variant, speaker, seed), value in np.ndenumerate(values)
+    ]
+    overall, *each = statistics.differences(results, [SCORE])
+    assert (overall.unit, overall.units, len(each)) == ("speaker", 3, 3)
+    assert interval(overall) == scipys(values[1].mean(axis=1), values[0].mean(axis=1))
+
+
+def test_one_seed_falls_back_on_recordings_and_one_recording_gives_no_interval():
+    a, b = [1.0, 2.0, 4.0], [1.1, 2.5, 4.2]
+    results = [run("a", 2.3, recordings=a), run("b", 2.6, recordings=b)]
+    (difference,) = statistics.differences(results, [SCORE])
+    assert (difference.unit, interval(difference)) == ("recording", scipys(b, a))
+    (lone,) = statistics.differences([run("a", 1.0), run("b", 3.0)], [SCORE])
+    assert lone.scores[SCORE].mean == 2
+    assert np.isnan(interval(lone)).all()
+
+
+def test_runs_with_different_test_sets_are_never_paired():
+    results = [run(name, 1.0, seed, test_set=name) for name in "ab" for seed in range(3)]
+    assert statistics.differences(results, [SCORE]) == []
+
+
+def nmse_table(results):
+    table = paper_tables(statistics.summarise(results))[1]
+    return {row[0].text: [f"{c.text} {c.aside}".strip() for c in row[1:3]] for row in table.rows}
+
+
+def test_published_values_stand_only_beside_the_real_speakers():
+    results = [
+        run(model, 0.01, data=speaker, genuine=speaker != "f2")
+        for speaker in ("f1", "f2", "m1", "m2")
+        for model in ("fcdnn", "lstm")
+    ]
+    table = nmse_table(results)
+    assert table["m2"] == ["0.01000 (0.0050)", "0.01000 (0.0038)"]
+    assert table["f2"] == table["average"] == ["0.01000", "0.01000"]
+
+
+def test_no_average_hides_a_failed_speaker():
+    results = [run("fcdnn", 0.01), run("lstm", 0.02)]
+    results += [run("fcdnn", 0.03, data="m1"), run("lstm", None, data="m1")]
+    assert nmse_table(results)["average"] == ["0.02000", "–"]
+
+
+@pytest.mark.parametrize("score", ["valid.nmse", "test.nmse", "test.ssim", "test.cw_ssim_ricker"])
+@pytest.mark.parametrize("network", published.NETWORKS)
+def test_the_published_averages_follow_from_their_rows(score, network):
+    rows = [published.value(score, speaker, network) for speaker in published.SPEAKERS]
+    last_digit = 1e-4 if "nmse" in score else 1e-2
+    assert published.value(score, "average", network) == pytest.approx(
+        np.mean(rows), abs=last_digit
+    )
+
+
+def test_only_a_whole_real_speaker_counts_as_the_papers_data():
+    def dataset(firsts=range(1, 460, 5), prefix="usctimit_mri_f1", side=68, simulated=False):
+        splits = {"train": [], "valid": [], "test": []}
+        for first in firsts:
+            numbers = f"_{first:03d}_{first + 4:03d}"
+            recording = SimpleNamespace(name=prefix + numbers, frames=np.empty((1, side, side)))
+            splits[paper_split("usctimit_mri_f1" + numbers)].append(recording)
+        return Dataset(splits, "f1", simulated, [])
+
+    assert published.is_the_papers_data(dataset())
+    assert not published.is_the_papers_data(dataset(simulated=True))
+    assert not published.is_the_papers_data(dataset(firsts=[1, 81, 171, 251, 401, 146, 441]))
+    assert not published.is_the_papers_data(dataset(prefix="anna"))
+    assert not published.is_the_papers_data(dataset(side=84))
