@@ -20,11 +20,12 @@ from aai_jax.reports.style import COLOURS, GREY, publish, styled
 
 _SIZE = (3.6, 1.7)
 _MOST_OF_A_KIND = 4  # Pictures for one recording.
-_TIMING = ("offset", "step", "drift")
+_TIMING = ("offset", "step", "drift", "misfit")
 _SUMMARIES = {
     "offset": "out of sync",
     "step": "with a step in sync",
     "drift": "drifting",
+    "misfit": "with sound that does not fit",
     "head": "with the head out of place",
     "black": "with black frames",
     "frozen": "with frozen frames",
@@ -44,7 +45,7 @@ def summarise(findings: Sequence[Finding]) -> str:
     total = f"{len(findings)} recording{'s' * (len(findings) != 1)}"
     text = f"{total}: {', '.join(faults) or 'no fault found'}."
     if unclear := sum(each.seconds > 0 and each.offset_s is None for each in findings):
-        text += f" For {unclear}, the evidence on sync is too weak, so their timing is left alone."
+        text += f" For {unclear}, the evidence on sync is too weak to act on."
     return text
 
 

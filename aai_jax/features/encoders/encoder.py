@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float
 from tqdm import tqdm
@@ -49,29 +51,37 @@ class Encoder:
         if not count:
             return total
         audio = clock.resample(audio, sample_rate, ENCODER_SAMPLE_RATE)
-        shape = self.network.shape
+        hop = self.network.shape.hop
         # Our frames' positions among the encoder's. Where ours are fewer, each averages several.
-        stride = ENCODER_SAMPLE_RATE / shape.hop / frame_rate
+        stride = ENCODER_SAMPLE_RATE / hop / frame_rate
         positions, radius = np.arange(count) * stride, max(stride, 1)
-        steps = np.arange(PIECE)
-        fade = np.minimum(np.minimum(steps + 1, PIECE - steps) / OVERLAP, 1)
-
-        heard = len(audio) // shape.hop + 2
-        starts = [*range(0, heard - PIECE, PIECE - OVERLAP), max(heard - PIECE, 0)]
-        for start in tqdm(
-            starts, desc="Encoding", unit="piece", delay=3, leave=False, disable=None
-        ):
-            first = start * shape.hop - shape.samples(1) // 2
-            piece = clock.excerpt(audio, first, first + shape.samples(min(heard, PIECE)))
-            piece = np.resize(piece, shape.samples(PIECE)).astype(np.float32)
-            states = np.asarray(_encode(self.network, self.parameters, piece))
+        heard, steps = len(audio) // hop + 2, np.arange(PIECE)
+        fade = np.minimum(np.minimum(steps + 1, PIECE - steps) / OVERLAP, 1) * (steps < heard)
+        for start, states in self._pieces(audio, heard):
             near = slice(*np.searchsorted(positions, [start - radius, start + PIECE + radius]))
             distance = abs(positions[near, None] - start - steps) / radius
-            mix = (np.maximum(1 - distance, 0) * fade * (steps < heard)).astype(np.float32)
-            total[near] += mix @ states
+            mix = (np.maximum(1 - distance, 0) * fade).astype(np.float32)
+            # Sparse, because BLAS's idle threads would spin on the cores that XLA needs.
+            total[near] += scipy.sparse.csr_array(mix) @ states
             weight[near] += mix.sum(axis=1, keepdims=True)
         total /= weight
         return total
+
+    def _pieces(self, audio: np.ndarray, frames: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Each piece's first frame and its states. The last piece ends where the sound does."""
+        shape = self.network.shape
+        starts = [*range(0, frames - PIECE, PIECE - OVERLAP), max(frames - PIECE, 0)]
+
+        def encode(start: int) -> tuple[int, np.ndarray]:
+            first = start * shape.hop - shape.samples(1) // 2
+            piece = clock.excerpt(audio, first, first + shape.samples(min(frames, PIECE)))
+            piece = np.resize(piece, shape.samples(PIECE)).astype(np.float32)
+            return start, np.asarray(_encode(self.network, self.parameters, piece))
+
+        # Two at once, so that one's matrix products fill the cores that the other leaves idle.
+        with ThreadPoolExecutor(2) as pool:
+            pieces = pool.map(encode, starts)
+            yield from tqdm(pieces, "encoding", len(starts), leave=False, delay=3, disable=None)
 
 
 def load(

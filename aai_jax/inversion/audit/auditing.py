@@ -12,9 +12,11 @@ from aai_jax.inversion.audit import damage, offsets
 from aai_jax.inversion.audit.damage import Survey
 from aai_jax.inversion.audit.findings import Finding, HeadMove, Problem, Segment
 from aai_jax.inversion.audit.head import Template, track_head
-from aai_jax.inversion.audit.sync import synchronise
+from aai_jax.inversion.audit.sync import find_misfits, synchronise
 from aai_jax.inversion.audit.tracks import Track, make_tracks
 from aai_jax.recording import Recording
+
+_MOVING = 0.6  # Of the recording's usual motion.
 
 _Surveys = dict[Recording, Survey]
 
@@ -26,6 +28,7 @@ def audit(recordings: Sequence[Recording]) -> list[Finding]:
         raise InputError(f"two recordings are named {repeated[0]}; rename one")
     surveys = {each: damage.survey(each) for each in _progress(recordings, "checking frames")}
     findings = {}
+    # A video that is frozen throughout still has its first frame.
     living = {each: seen for each, seen in surveys.items() if not seen.dead[1:].all()}
     groups = sorted(_by_head(living), key=lambda group: -sum(each.seconds for each in group[0]))
     for group, template in groups:
@@ -65,10 +68,14 @@ def _audit_speaker(surveys: _Surveys, template: Template) -> Iterator[Finding]:
     timings = synchronise(make_tracks(recordings, [seen.dead for seen in surveys.values()], moves))
     zero, smallest = offsets.find_zero(timings)
     usual_loudness = float(np.percentile(list(map(damage.loudness, surveys.values())), 75))
-    for (recording, seen), head, timing in zip(surveys.items(), moves, timings, strict=True):
+    results = zip(surveys.items(), moves, timings, find_misfits(timings), strict=True)
+    for (recording, seen), head, timing, is_misfit in results:
         segments = offsets.to_segments(timing, zero, smallest, recording.seconds)
         if damage.is_silent(seen, usual_loudness):
             segments, sound = (), [Problem("silent", 0.0, recording.seconds, "there is no sound")]
+        elif is_misfit:
+            message = "the sound fits at no offset up to 1.3 s: is it another recording's?"
+            sound = [Problem("misfit", 0.0, recording.seconds, message)]
         else:
             sound = [*_lost_sound(seen, timing.track, segments), *damage.clipping(recording)]
         problems = (
@@ -82,7 +89,7 @@ def _audit_speaker(surveys: _Surveys, template: Template) -> Iterator[Finding]:
 
 
 def _lost_sound(seen: Survey, track: Track, segments: Sequence[Segment]) -> Iterator[Problem]:
-    """Digital silence while the speaker goes on moving. A gated pause is not a fault."""
+    """Digital silence while the speaker goes on moving."""
     motion = np.mean(track.picture**2, axis=1)
     times = np.arange(len(motion)) * track.step_seconds
     heard_at = times.copy()
@@ -91,9 +98,8 @@ def _lost_sound(seen: Survey, track: Track, segments: Sequence[Segment]) -> Iter
         heard_at[inside] += segment.offset_at(times[inside])
     for first, last in damage.dropouts(seen):
         during = (heard_at >= first) & (heard_at < last)
-        if during.sum() * track.step_seconds > (last - first) / 2 and np.median(
-            motion[during]
-        ) > 0.6 * np.median(motion):
+        filmed = during.sum() * track.step_seconds > (last - first) / 2
+        if filmed and np.median(motion[during]) > _MOVING * np.median(motion):
             start, end = float(times[during][0]), float(times[during][-1] + track.step_seconds)
             message = f"no sound from {start:.1f} to {end:.1f} s, while the speaker moves"
             yield Problem("silent", start, end, message)

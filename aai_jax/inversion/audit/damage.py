@@ -18,6 +18,8 @@ _SHORTEST_FREEZE = 0.12
 _HOP = SAMPLE_RATE // 50
 _NO_SOUND = 10 ** (-80 / 10)  # Power. Dither lies below it, and the quietest usable speech above.
 _SHORTEST_DROPOUT = 0.8
+_GATED_PAUSES = 5  # This many digital silences are the work of a noise gate.
+_LONGEST_PAUSE = 4.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -95,14 +97,16 @@ def loudness(seen: Survey) -> float:
 def is_silent(seen: Survey, usual_loudness: float) -> bool:
     """No sound at all, or a steady hiss far below the other recordings' speech."""
     loud = loudness(seen)
-    return loud < _NO_SOUND or loud < min(3 * np.median(seen.power), usual_loudness / 100)
+    hiss = loud < usual_loudness / 100 and loud < 3 * np.median(seen.power)
+    return loud < _NO_SOUND or bool(hiss and len(seen.power) * _HOP > _LONGEST_PAUSE * SAMPLE_RATE)
 
 
 def dropouts(seen: Survey) -> list[tuple[float, float]]:
     """Long stretches of digital silence, in seconds on the sound's clock."""
     empty = seen.power <= min(_NO_SOUND, 1e-6 * loudness(seen))
     spans = [(first * _HOP / SAMPLE_RATE, stop * _HOP / SAMPLE_RATE) for first, stop in runs(empty)]
-    return [(start, end) for start, end in spans if end - start >= _SHORTEST_DROPOUT]
+    shortest = _SHORTEST_DROPOUT if len(spans) < _GATED_PAUSES else _LONGEST_PAUSE
+    return [(start, end) for start, end in spans if end - start >= shortest]
 
 
 def clipping(recording: Recording) -> list[Problem]:

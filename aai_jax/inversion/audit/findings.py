@@ -10,6 +10,7 @@ Kind = Literal[
     "offset",
     "step",
     "drift",
+    "misfit",
     "head",
     "black",
     "frozen",

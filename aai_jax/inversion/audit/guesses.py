@@ -60,14 +60,8 @@ def _clearest_line(track: Track, blocks: np.ndarray) -> tuple[float, Path]:
     if len(blocks) < _FEWEST_BLOCKS:
         return 0.0, ()
     rises = paths.possible_rises(len(track.picture), _RISE_SPACING)
-    squares = np.sum(blocks**2, axis=2)
-    agreement = np.array(
-        [
-            np.sum(paths.sum_along_lines(blocks, rise) ** 2, axis=1)
-            - paths.sum_along_lines(squares, rise)
-            for rise in rises
-        ]
-    )
+    sums = paths.sum_along_lines(blocks, rises)
+    agreement = np.vecdot(sums, sums) - paths.sum_along_lines(np.vecdot(blocks, blocks), rises)
     agreement -= np.median(agreement)
     clarity = agreement / (1.48 * np.median(abs(agreement)) + 1e-9)
     clarity[rises != 0] -= _DRIFT_COST

@@ -19,7 +19,8 @@ Image = Float[np.ndarray, "height width"]
 _SAME_HEAD = 0.75  # The correlation with the template above which a head is the same one.
 _SMALLEST_MOVE = 0.008  # Of the image's side: about half a pixel, or 1.6 mm, in USC-TIMIT.
 _REACH = 0.15  # Of the side: the largest shift that is looked for.
-_CANDIDATES = 300
+_FIRST_TURNS = (0, 11, -11)  # Degrees. Gauss-Newton steps cover about eight from each.
+_CANDIDATES = 300  # Windows from which the template is chosen.
 _STEPS = 12
 
 
@@ -49,8 +50,16 @@ class Template:
 
     def register(self, mean: Image) -> tuple[Float[np.ndarray, " 3"], float]:
         """The head's pose (right, down, degrees) in `mean`, and its correlation once aligned."""
-        image = _detail(mean)
-        pose = np.array([*self._coarse_shift(image), 0.0])
+        image, tries = _detail(mean), []
+        for degrees in _FIRST_TURNS:
+            tries.append(self._register_from(image, degrees))
+            if tries[-1][1] >= _SAME_HEAD:
+                break
+        return max(tries, key=lambda each: each[1])
+
+    def _register_from(self, image: Image, degrees: float) -> tuple[np.ndarray, float]:
+        turned = self._sample(image, (0, 0, degrees)).reshape(image.shape) if degrees else image
+        pose = np.array([*self._coarse_shift(turned), degrees], float)
         for _ in range(_STEPS):
             aligned = self._sample(image, pose)
             gain, *step = self._solver @ aligned

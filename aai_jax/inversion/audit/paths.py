@@ -48,18 +48,22 @@ def block_edges(steps: int, shortest: int) -> np.ndarray:
     return np.linspace(0, steps, np.clip(steps // shortest, 1, _BLOCKS) + 1).astype(int)
 
 
-def sum_along_lines(blocks: Float[np.ndarray, "blocks lags ..."], rise: float) -> np.ndarray:
-    """For each lag, the sum over blocks along the line that has that lag in the middle."""
-    sums = np.zeros(blocks.shape[1:], blocks.dtype)
-    for index, block in enumerate(blocks):
-        shift = round(rise * ((index + 0.5) / len(blocks) - 0.5))
-        sums[max(-shift, 0) : LAGS - max(shift, 0)] += block[max(shift, 0) : LAGS + min(shift, 0)]
+def sum_along_lines(
+    blocks: Float[np.ndarray, "blocks lags ..."], rises: np.ndarray
+) -> Float[np.ndarray, "rises lags ..."]:
+    """The sum over blocks along each line, which is known by its rise and its lag in the middle."""
+    places = (np.arange(len(blocks)) + 0.5) / len(blocks) - 0.5
+    shifts = np.rint(np.outer(places, rises)).astype(int)
+    margin = abs(shifts).max()
+    padded = np.pad(blocks, [(0, 0), (margin, margin)] + [(0, 0)] * (blocks.ndim - 2))
+    sums = np.zeros((len(rises), *blocks.shape[1:]), blocks.dtype)
+    for block, shift in zip(padded, shifts, strict=True):
+        sums += block[margin + shift[:, None] + np.arange(LAGS)]
     return sums
 
 
 def best_line(scores: Scores, rises: np.ndarray) -> Path:
-    blocks = np.add.reduceat(scores, block_edges(len(scores), 1)[:-1])
-    sums = np.array([sum_along_lines(blocks, rise) for rise in rises])
+    sums = sum_along_lines(np.add.reduceat(scores, block_edges(len(scores), 1)[:-1]), rises)
     row, lag = np.unravel_index(sums.argmax(), sums.shape)
     return (Leg(0, len(scores), float(lag), float(rises[row])),)
 

@@ -10,7 +10,7 @@ from aai_jax.inversion.audit.findings import Finding, Segment
 from aai_jax.inversion.audit.pixels import hold_still
 from aai_jax.recording import SAMPLE_RATE, Recording, crop_phones
 
-_LOST = ("black", "frozen", "silent")
+_LOST = ("black", "frozen", "silent", "misfit")
 _LEFT_ALONE = ("clipped", "other_speaker", "file")
 _AROUND_A_STEP = 0.1  # Seconds on each side. A step's moment is known no better.
 _SHORTEST_PIECE = 0.5

@@ -32,10 +32,10 @@ _SMALLEST_RISE = 4
 _STEP_COST = 16.0
 _STEP_COST_AT_GLITCH = 7.0
 _DRIFT_COST = 10.0
-_CERTAINTY = 5.0
-_LEAST_EVIDENCE = 40.0
+_CERTAINTY = 5.0  # For one recording's path.
+_LEAST_EVIDENCE = 40.0  # For a whole corpus. Unrelated speech can gather nearly as much.
 _GUESS_COST = 15.0
-_OVERWHELMING = 600.0
+_OVERWHELMING = 600.0  # No other guess need be tried.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -59,6 +59,19 @@ def synchronise(options: Sequence[Sequence[Track]]) -> list[Timing]:
         # Any other guess is the best of many tries, and repetitive speech also fits at wrong lags.
         outcomes.append((evidence if guess is in_step else 0.8 * evidence - _GUESS_COST, timings))
     return max(outcomes[::-1], key=lambda outcome: outcome[0])[1]
+
+
+def find_misfits(timings: Sequence[Timing]) -> list[bool]:
+    """Which recordings fit at no lag, though the others show that a fit would be plain to see."""
+    aligned = [timing for timing in timings if timing.path]
+    evidence = sum(paths.total(timing.scores, timing.path) for timing in aligned)
+    per_step = evidence / max(1, sum(len(timing.scores) for timing in aligned))
+    return [
+        not timing.path
+        and (expected := per_step * len(timing.scores)) > 2 * _LEAST_EVIDENCE
+        and timing.scores.sum(axis=0).max() < -0.3 * expected
+        for timing in timings
+    ]
 
 
 def _refine(tracks: Sequence[Track], found: list[Path]) -> tuple[float, list[Timing]]:
@@ -159,15 +172,12 @@ def _choose_paths(tracks: Sequence[Track], scores: Sequence[Scores]) -> list[tup
 def _best_changing_path(track: Track, scores: Scores) -> tuple[Path, float]:
     """The better of a drift and of steps, and its value once they are paid for."""
     line = paths.best_line(scores, paths.possible_rises(len(scores), 1))
-    options = (
-        [(line, paths.total(scores, line) - _DRIFT_COST)]
-        if abs(line[0].rise) >= _SMALLEST_RISE
-        else []
-    )
+    options = []
+    if abs(line[0].rise) >= _SMALLEST_RISE:
+        options.append((line, paths.total(scores, line) - _DRIFT_COST))
     at_glitch = np.convolve(track.glitch, [1, 1]) > 0
-    stairs, value = paths.best_staircase(
-        scores, np.where(at_glitch, _STEP_COST_AT_GLITCH, _STEP_COST)
-    )
+    costs = np.where(at_glitch, _STEP_COST_AT_GLITCH, _STEP_COST)
+    stairs, value = paths.best_staircase(scores, costs)
     if np.ptp([leg.lag for leg in stairs]) >= FINE:
         options.append((stairs, value))
     return max(options, key=lambda option: option[1], default=((), -np.inf))

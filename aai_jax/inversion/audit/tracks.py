@@ -18,7 +18,7 @@ from aai_jax.inversion.images import Basis, Pixels
 from aai_jax.recording import SAMPLE_RATE, Recording
 
 FINE = 2
-REACH = 76  # About 1.6 s.
+REACH = 76  # About 1.5 s.
 LAGS = 2 * REACH + 1
 
 _STEPS_PER_SECOND = 25

@@ -1,0 +1,83 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+
+from aai_jax.formats.audio import write_wav
+from aai_jax.formats.video import write_video
+from benchmarks.faults import delay_sound, lose_frames, move_head
+
+ODD_NAME = "<b>late & $x$"
+
+
+@pytest.fixture(scope="module")
+def corpus(speaker, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    recordings = {
+        ODD_NAME: delay_sound(speaker[0], 0.4),
+        "clean": speaker[1],
+        "loud": dataclasses.replace(speaker[2], audio=np.clip(8 * speaker[2].audio, -1, 1)),
+        "moved": move_head(speaker[3], 3, 2, 2, at=5),
+        "step": lose_frames(speaker[4], 8, 0.43, black=True),
+        "stranger": dataclasses.replace(speaker[5], frames=speaker[5].frames[:, :, ::-1]),
+    }
+    for name, recording in recordings.items():
+        write_video(folder / f"{name}.avi", recording.frames, recording.frame_rate)
+        write_wav(folder / f"{name}.wav", recording.audio)
+    write_video(folder / "mute.avi", speaker[5].frames, speaker[5].frame_rate)
+    write_wav(folder / "unseen.wav", speaker[5].audio)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def out(cli, corpus, tmp_path_factory):
+    out = tmp_path_factory.mktemp("check") / "found.json"
+    before = {path: path.read_bytes() for path in corpus.iterdir()}
+    cli("check", corpus, "--out", out)
+    assert {path: path.read_bytes() for path in corpus.iterdir()} == before
+    return out
+
+
+def test_the_json_lists_every_fault(out):
+    found = {each["name"]: each for each in json.loads(out.read_text())["recordings"]}
+    assert {
+        name: [problem.partition(":")[0] for problem in each["problems"]]
+        for name, each in found.items()
+    } == {
+        ODD_NAME: ["offset"],
+        "clean": [],
+        "loud": ["clipped"],
+        "moved": ["head"],
+        "step": ["step", "black"],
+        "stranger": ["other_speaker"],
+        "mute": ["file"],
+        "unseen": ["file"],
+    }
+    assert found[ODD_NAME]["offset_s"] == pytest.approx(0.4, abs=0.03)
+    assert found["mute"]["offset_s"] is None
+    steps = [segment["offset_s"] for segment in found["step"]["segments"]]
+    assert steps == pytest.approx([0, 0.43], abs=0.03)
+
+
+def test_the_page_pictures_every_fault(out, page):
+    page.goto(out.with_suffix(".html").as_uri())
+    assert page.locator("tbody tr").count() == 8
+    assert ODD_NAME in page.locator("h3").all_inner_texts()
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 6
+
+
+def test_prints_a_table(cli, corpus, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    cli("check", corpus, "--include=clean")
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1].split() == ["clean", "12.0", "+0.00", "s", "-"]
+    assert "1 recording: no fault found." in lines
+    cli("check", corpus, "--include=mute")
+    assert "no sound" in capsys.readouterr().out
+    assert [path.name for path in tmp_path.iterdir()] == ["check.html"]
+
+
+def test_refuses_to_write_over_a_recording(cli, corpus):
+    with pytest.raises(SystemExit, match=r"must end in \.json or \.html"):
+        cli("check", corpus, "--out", corpus / "clean.wav")
