@@ -87,7 +87,7 @@ def speaker_found(path: str, wanted: str, include: str) -> str | None:
 
     place = Path(path) if path else usc_timit.find_in(usc_timit.manual_dir(), wanted)
     try:
-        speaker = place and find_corpus(place, wanted, include).speaker
+        speaker = find_corpus(place, wanted, include).speaker if place else None
     except InputError:
         return None
     return wanted.lower() if speaker == "" and not path else speaker
