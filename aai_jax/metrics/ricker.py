@@ -86,7 +86,7 @@ def _shortfall(
         return energy + filtered.real**2 + filtered.imag**2, None
 
     nothing = jnp.zeros_like(signals[..., 2 * _REACH :])
-    energies, _ = jax.lax.scan(add_power, nothing, responses.astype(spectra.dtype))
+    energies, _ = jax.lax.scan(add_power, nothing, jnp.asarray(responses, spectra.dtype))
     total_energy, gap_energy = jnp.unstack(energies)
     return 2 * jnp.minimum(total_energy, gap_energy) / (total_energy + gap_energy + 2 * _K)
 

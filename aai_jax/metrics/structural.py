@@ -87,15 +87,13 @@ def _shortfall(
     usual five, and is exactly 0 for identical images.
     """
     alpha, beta, gamma = exponents
-    # With equal exponents, contrast and structure merge, and each image's own variance cancels.
-    planes = [a + b, a - b] + ([] if beta == gamma else [a, b])
-    means, variances = _local_statistics([plane * (1 / data_range) for plane in planes])
+    means, variances = _local_statistics([x * (1 / data_range) for x in (a + b, a - b)])
     luminance = 1 - 2 * means[1] ** 2 / (means[0] ** 2 + means[1] ** 2 + 2 * _C1)
     activity = variances[0] + variances[1] + 2 * _C2  # 2 (var(a) + var(b) + C2)
-    if beta == gamma:
+    if beta == gamma:  # Contrast and structure merge, and the standard deviations cancel.
         pattern = _power(1 - 2 * variances[1] / activity, beta)
     else:
-        mismatch = safe_sqrt(variances[2]) - safe_sqrt(variances[3])
+        mismatch = (_local_deviation(a) - _local_deviation(b)) / data_range
         spread = at_least(activity - 2 * mismatch**2, 2 * _C2)  # 2 (2 std(a) std(b) + C2)
         structure = (activity - 2 * variances[1]) / spread
         pattern = _power(spread / activity, beta) * _power(structure, gamma)
@@ -113,6 +111,29 @@ def _local_statistics(planes: list[Array]) -> tuple[list[Array], list[Array]]:
         [mean + origin for mean, origin in zip(first, origins, strict=True)],
         [at_least(square - mean**2, 0) for mean, square in zip(first, second, strict=True)],
     )
+
+
+def _local_deviation(images: Array) -> Array:
+    """The standard deviation under the window, exactly 0 wherever the image is flat.
+
+    A square root would magnify the rounding in `E[x^2] - E[x]^2`. So this adds the variance
+    within the window's columns to that between them, each measured from its middle sample.
+    """
+    taps = np.asarray(_TAPS, images.dtype)
+
+    def shifts(x: Array, axis: int) -> Array:
+        size = x.shape[axis] - taps.size + 1
+        parts = [jax.lax.slice_in_dim(x, i, i + size, axis=axis) for i in range(taps.size)]
+        return jnp.stack(parts, axis=-1)
+
+    def moments(samples: Array) -> tuple[Array, Array]:
+        middle = samples[..., taps.size // 2, None]
+        offset = jnp.sum(taps * (samples - middle), -1)
+        return middle[..., 0] + offset, jnp.sum(taps * (samples - middle) ** 2, -1) - offset**2
+
+    column_means, within = moments(shifts(images, 2))
+    _, between = moments(shifts(column_means, 3))
+    return safe_sqrt(jnp.sum(taps * shifts(within, 3), -1) + between)
 
 
 def _power(term: Array, exponent: float) -> Array:

@@ -99,14 +99,14 @@ def test_ssim_far_from_zero(make_pair):
 @pytest.mark.parametrize("exponents", [(2, 0.5, 0.5), (0.5, 2, 1.5), (0, 0, 1)])
 def test_ssim_exponents(make_pair, exponents):
     a, b = (image.astype(float) for image in make_pair())
-    b[:16] = 0  # Flat against textured, where a standard deviation is hardest to get right.
-    b[:, :20] = np.where(b[:, :20], 1 - b[:, :20], 0)  # Negative structure terms.
+    b[17:] = 1  # Flat against textured, where a standard deviation is hardest to get right.
+    b[:17, :20] = 1 - b[:17, :20]  # Negative structure terms.
 
     def blur(x):
         return ndimage.gaussian_filter(x, 1.5, radius=5)[5:-5, 5:-5]
 
     mean_a, mean_b = blur(a), blur(b)
-    std_a, std_b = (np.sqrt(blur(x**2) - blur(x) ** 2) for x in (a, b))
+    std_a, std_b = (np.sqrt(abs(blur(x**2) - blur(x) ** 2)) for x in (a, b))
     terms = (
         (2 * mean_a * mean_b + 1e-4) / (mean_a**2 + mean_b**2 + 1e-4),
         (2 * std_a * std_b + 9e-4) / (std_a**2 + std_b**2 + 9e-4),
