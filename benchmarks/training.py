@@ -19,7 +19,7 @@ import numpy as np
 
 from aai_jax import presets
 from aai_jax.features import PAPER_FRAME_RATE
-from aai_jax.inversion import fitting, front_ends
+from aai_jax.inversion import fitting, front_ends, networks
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import context_of, layers, products
 from aai_jax.recording import SAMPLE_RATE, Recording
@@ -71,7 +71,8 @@ def time_ours(name: str, matmul_dtype: str) -> Rates:
         state = driver.train(state, data, Path(folder), 1 + REPEATS, constants.to_checkpoint())
         seconds = min(row.seconds for row in read_history(Path(folder)))
 
-    network, rows = state.recipe.loss.network, train[0].rows[: STEPS[name] * BATCH]
+    network = networks.build(config.model.to_dict(), constants.output_shape, PAPER_FRAME_RATE)
+    rows = train[0].rows[: STEPS[name] * BATCH]
     params = jax.device_put(jax.device_get(state.best_params))
     params = layers.round_kernels(network, params, rows[None, : 1 + sum(context_of(network))])
     front_end = front_ends.build(config.features.to_dict())

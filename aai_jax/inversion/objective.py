@@ -13,7 +13,7 @@ from aai_jax.inversion.networks import context_of
 from aai_jax.training.loop import Key
 
 # CW-SSIM is 0/0 on flat regions, where a loss needs a gentle slope instead.
-_CW_SSIM_K = 1e-4
+_CW_SSIM_K = 1e-4 * 255**2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,10 +56,11 @@ class Objective:
             losses += self.ssim * (1 - metrics.ssim(images, truth, data_range=1.0))
         if self.cw_ssim:
             levels = cw_ssim_levels(truth.shape[-2:])
-            losses += self.cw_ssim * (1 - metrics.cw_ssim(images, truth, levels, k=_CW_SSIM_K))
+            similarity = metrics.cw_ssim(images, truth, levels, k=_CW_SSIM_K, data_range=1.0)
+            losses += self.cw_ssim * (1 - similarity)
         return losses
 
 
 def cw_ssim_levels(image_shape: tuple[int, ...]) -> int:
     """Four, or fewer where the coarsest band would not hold CW-SSIM's 7x7 window."""
-    return max(level for level in (1, 2, 3, 4) if level == 1 or min(image_shape) > 3 * 2**level)
+    return min(4, metrics.max_levels(image_shape))

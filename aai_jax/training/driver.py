@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 _STEPS_PER_CALL = 64  # Enough to hide the cost of a call, few enough for the bar to move.
 _WORK_PER_CHECKPOINT = 30  # Seconds of training for each second spent saving.
 
+_epoch_order = jax.jit(loop.epoch_order)
 _train_steps = jax.jit(loop.train_steps, donate_argnums=0)
 _validate = jax.jit(loop.validate, donate_argnums=0)
 
@@ -74,9 +75,10 @@ def train(
 
 def run_epoch(state: TrainState, data: Data, advance: Callable[[int], object]) -> TrainState:
     """`loop.run_epoch` in several compiled calls, telling `advance` each one's number of steps."""
+    order = _epoch_order(state, data)
     for done in range(0, data.train.batches, _STEPS_PER_CALL):
         steps = min(_STEPS_PER_CALL, data.train.batches - done)
-        state = jax.block_until_ready(_train_steps(state, data, steps))
+        state = jax.block_until_ready(_train_steps(state, data, steps, order))
         advance(steps)
     return _validate(state, data)
 

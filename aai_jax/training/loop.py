@@ -110,12 +110,26 @@ class TrainState(struct.PyTreeNode):
         )
 
 
-def train_steps(state: TrainState, data: Data, steps: int | Int[Array, ""]) -> TrainState:
-    """Takes the next `steps` steps, which must not go past the end of the current epoch."""
+def epoch_order(state: TrainState, data: Data) -> Int[Array, " examples"]:
+    """The current epoch's shuffle of the training examples."""
+    order_key, _ = jax.random.split(state.key)
+    key = jax.random.fold_in(order_key, state.epoch)
+    return jax.random.permutation(key, len(data.train.weights))
+
+
+def train_steps(
+    state: TrainState,
+    data: Data,
+    steps: int | Int[Array, ""],
+    order: Int[Array, " examples"] | None = None,
+) -> TrainState:
+    """Takes the next `steps` steps, which must not go past the end of the current epoch.
+
+    Several calls in one epoch can share its `epoch_order`, which takes as long as a step or two.
+    """
     train, recipe = data.train, state.recipe
-    order_key, step_key = jax.random.split(state.key)
-    order = jax.random.permutation(jax.random.fold_in(order_key, state.epoch), len(train.weights))
-    indices, weights = train.batched(order)
+    _, step_key = jax.random.split(state.key)
+    indices, weights = train.batched(epoch_order(state, data) if order is None else order)
     total_weight = train.weights.sum()
 
     def step(_: int, state: TrainState) -> TrainState:

@@ -6,9 +6,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import linen as nn
 from jax.sharding import NamedSharding, PartitionSpec
 
+from aai_jax import presets
+from aai_jax.errors import InputError
 from aai_jax.inversion import networks
+from aai_jax.inversion.clips import make_examples
+from aai_jax.inversion.objective import Objective
+from aai_jax.training import driver, loop
 from aai_jax.training.sharding import data_mesh
 
 NAMES = ["fcdnn", "cnn", "lstm"]
@@ -93,3 +99,26 @@ def test_float32_rounds_nothing(name):
     network = small(name, matmul_dtype="float32")
     program = gradient(network).lower(random_variables(network), heard(network, 2))
     assert "bf16" not in program.as_text()
+
+
+def test_a_network_without_matmul_dtype_takes_the_default_and_refuses_a_choice(monkeypatch):
+    class Own(nn.Module):
+        pass
+
+    monkeypatch.setitem(networks._NETWORKS, "own", Own)
+    assert isinstance(build(**presets.paper("own").model), Own)
+    with pytest.raises(InputError, match="no setting 'matmul_dtype'"):
+        build("own", matmul_dtype="bfloat16")
+
+
+def test_an_epoch_in_several_calls_is_the_epoch_in_one():
+    network = small("fcdnn", depth=1, matmul_dtype="float32")
+    video = np.random.default_rng(0).integers(256, size=(150, 13, 18), dtype=np.uint8)
+    examples = make_examples([heard(network, 1, 150)[0]], [video], length=1, batch_size=2)
+    data, calls = loop.Data(examples, examples), []
+    recipe = loop.Recipe(Objective(network), patience=5)
+    state = loop.TrainState.create(recipe, random_variables(network)["params"], KEY, 1e-2)
+    expected = float(jax.jit(loop.run_epoch)(state, data).valid_loss)
+    found = float(driver.run_epoch(state, data, calls.append).valid_loss)
+    assert len(calls) > 1
+    assert found == pytest.approx(expected, rel=1e-5)

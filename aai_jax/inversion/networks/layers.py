@@ -19,6 +19,8 @@ from aai_jax.inversion.networks.recurrence import Weights, relu_lstm
 
 Initializer = nn.initializers.Initializer
 
+_relu_lstm = jax.jit(relu_lstm, static_argnums=(2, 3))  # Its many steps are then traced once.
+
 
 class Dense(nn.Module):
     """`nn.Dense`, with a quicker gradient and a choice of operands."""
@@ -56,7 +58,7 @@ class ReluLSTM(nn.Module):
             self.param("recurrent_kernel", nn.initializers.orthogonal(), (self.features, gates)),
             self.param("bias", lambda _: jnp.float32([0, 1, 0, 0]).repeat(self.features)),
         )
-        return relu_lstm(*_float32((x, weights)), self.window, operand_dtype(self.matmul_dtype))
+        return _relu_lstm(*_float32((x, weights)), self.window, operand_dtype(self.matmul_dtype))
 
 
 class UpsampleConv(nn.Module):
