@@ -63,7 +63,7 @@ def evaluate(workdir: Path, path: Path | None) -> None:
         if path is not None:
             model = TongueModel.load(run)
             results = Results.of(model, _read_other(run, model, Path(path)))
-            out = workdir / "evaluations" / Path(path).resolve().name
+            out = workdir / "evaluations" / Path(path).resolve().stem
             refuse_overwriting(out / "scores.csv", [Path(path)])
             return _write(out, results, run.config.model.name)
         dataset = prepare(run.config)

@@ -82,7 +82,7 @@ def _read_getcontours(path: Path) -> Contours:
         frame
         for variable in variables.values()
         for frame in (variable if isinstance(variable, list) else [variable])
-        if isinstance(frame, dict) and np.shape(frame.get("XY"))[1:] == (2,)
+        if isinstance(frame, dict) and np.shape(frame.get("XY", ()))[1:] == (2,)
     ]
     if not frames:
         raise InputError(f"{path} holds no GetContours structure with a field XY.")

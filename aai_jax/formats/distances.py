@@ -27,8 +27,12 @@ class Distances(NamedTuple):
 
 def read_distances(table: Table, scale: float = 1.0) -> Distances:
     """Reads a table under its header. `scale` is the millimetres in one of the table's units."""
-    summaries = table.cells.iloc[:, 0].str.fullmatch("(?i)total|sum|mean|average|sd")
-    table = table.rows(~summaries.to_numpy())
+    first = table.cells.iloc[:, 0]
+    # A spreadsheet's summary row comes once; a speaker with the initials SD comes again.
+    is_summary = first.str.fullmatch("(?i)total|sum|mean|average|sd") & ~first.duplicated(
+        keep=False
+    )
+    table = table.rows(~is_summary.to_numpy())
     columns = _grid_columns(table)
     mm = table.numbers(columns) * scale
     mm[(mm == 0).all(axis=1)] = np.nan  # How trackers mark a frame that they lost.

@@ -11,6 +11,7 @@ _HEADINGS = {
     "token": ("token", "date time of recording"),
     "split": ("split",),
 }
+_USUAL_RATE = 30  # Frames a second, to tell neighbouring frames by their times alone.
 _SPLITS = {
     "": "",
     **dict.fromkeys(("train", "training"), "train"),
@@ -32,9 +33,9 @@ def read_labels(table: Table) -> pd.DataFrame:
     if splits.isna().any():
         row = int(splits.isna().argmax())
         raise table.error(row, f"the split '{labels['split'][row]}' is not train, valid or test.")
-    frames = np.full(len(table), np.nan)
-    if "frame" in table.columns:
-        frames = pd.to_numeric(table.text("frame"), errors="coerce").astype(float)
+    clock, frames_per_unit = ("frame", 1) if "frame" in table.columns else ("time", _USUAL_RATE)
+    ticks = pd.Series(table.text(clock)).str.replace(",", ".")
+    frames = pd.to_numeric(ticks, errors="coerce").astype(float) * frames_per_unit
     places = [f"line {line}" for line in table.cells.index]
     return pd.DataFrame({"place": places, **labels, "split": splits, "frame": frames})
 

@@ -54,8 +54,9 @@ class Table:
 
         Names are compared and returned in lower case, with single spaces and no `(unit)`.
         """
-        for row in range(min(len(self), 50)):
-            names = [column_name(cell) for cell in self.cells.iloc[row]]
+        # A row of numbers is no header, even if its speaker is called G1.
+        for row in np.flatnonzero(self.rows(slice(50)).is_numeric().sum(axis=1) < 2).tolist():
+            names = [_column_name(cell) for cell in self.cells.iloc[row]]
             if any(re.fullmatch(pattern, name) for name in names):
                 return self._named_by(row, names)
         return None
@@ -114,7 +115,7 @@ class Table:
         return np.isfinite(_to_numbers(cells)).reshape(self.cells.shape)
 
 
-def column_name(cell: str) -> str:
+def _column_name(cell: str) -> str:
     """`' G1 (mm)'` and `'g1'` name the same column."""
     return " ".join(re.sub(r"[(\[].*[)\]]$", "", cell).lower().replace("_", " ").split())
 

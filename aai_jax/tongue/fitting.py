@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
 
@@ -53,8 +54,8 @@ def as_data(train: Any, valid: Any) -> Data:
     """From the arrays that a loss indexes, of TRAIN_ROWS and VALID_ROWS."""
     train, valid = jax.tree.map(lambda leaf: np.asarray(leaf, np.float32), (train, valid))
     return Data(
-        Examples(train, np.ones(TRAIN_ROWS, np.float32), BATCH),
-        Examples(valid, np.ones(VALID_ROWS, np.float32), VALID_ROWS),
+        Examples(train, jnp.ones(TRAIN_ROWS), BATCH),
+        Examples(valid, jnp.ones(VALID_ROWS), VALID_ROWS),
     )
 
 
@@ -73,7 +74,7 @@ def fit_together(problems: Sequence[Problem], schedule: Schedule) -> list[PyTree
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *members)
     best = _fit_all(problems[0].recipe, *stacked, schedule.learning_rate, schedule.max_epochs)
     leaves, structure = jax.tree.flatten(jax.device_get(best))
-    return [structure.unflatten(member) for member in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, member) for member in zip(*leaves, strict=True)]
 
 
 @functools.partial(jax.jit, static_argnums=0)

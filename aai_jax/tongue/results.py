@@ -31,6 +31,8 @@ class Results:
         notes = list(dataset.notes)
         if strangers := sorted(set(dataset.geometry) - set(model.speakers)):
             notes.append(f"Speakers without training shapes are centred on their own: {strangers}.")
+        if train and (unseen := sorted(set(test.vowels.tolist()) - {"", *model.vowels})):
+            notes.append(f"No training token has these test vowels: {unseen}.")
         ours, pca = (scoring.score(each, test, train) for each in (model, model.pca()))
         metrics = {
             "test": ours,

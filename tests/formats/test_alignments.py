@@ -38,34 +38,10 @@ item []:
             xmax = 1
             text = "iː"
 """
-SHORT_TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n' + "".join(
-    f"{value}\n"
-    for value in [
-        "0",
-        "1",
-        "<exists>",
-        "2",
-        '"IntervalTier"',
-        '"words"',
-        "0",
-        "1",
-        "1",
-        "0",
-        "1",
-        '"she"',
-        '"IntervalTier"',
-        '"phones"',
-        "0",
-        "1",
-        "2",
-        "0",
-        "0.25",
-        '"ʃ"',
-        "0.25",
-        "1",
-        '"iː"',
-    ]
-)
+SHORT_TEXTGRID = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n' + (
+    '0 1 <exists> 2 "IntervalTier" "words" 0 1 1 0 1 "she" '
+    '"IntervalTier" "phones" 0 1 2 0 0.25 "ʃ" 0.25 1 "iː" '
+).replace(" ", "\n")
 SHE = (Phone(0, 0.25, "ʃ", "she"), Phone(0.25, 1, "iː", "she"))
 
 

@@ -119,6 +119,24 @@ def test_traced_frames_keep_vowels_and_bring_their_own_lines(tmp_path):
     assert len(read(tmp_path / "a.csv", Choice(vowels_only=False)).shapes) == 11
 
 
+def test_times_tell_which_rows_are_one_token(tmp_path):
+    times = np.repeat([0, 5, 9], 4) + np.tile(np.arange(4), 3) / 23
+    shapes = read(write_table(tmp_path / "a.csv", time=times, vowel="a")).shapes
+    assert shapes.labels.groupby("token").size().tolist() == [4, 4, 4]
+
+
+def test_a_speaker_named_like_a_column_is_no_header(tmp_path):
+    path = write_contours(tmp_path / "a.csv")
+    pd.read_csv(path).assign(speaker="G1").to_csv(path, index=False)
+    assert list(read(path).geometry) == ["G1"]
+
+
+def test_a_summary_row_is_no_speaker_but_initials_are(tmp_path):
+    path = write_table(tmp_path / "a.csv", speaker=["SD"] * 11 + ["Mean"])
+    pd.read_csv(path).set_index("speaker").to_csv(path)
+    assert read(path).shapes.speakers.tolist() == ["SD"] * 11
+
+
 def test_tables_have_any_number_of_lines_and_any_stated_unit(tmp_path):
     mm = GAPS[:, None] + np.arange(5)
     np.testing.assert_allclose(

@@ -123,7 +123,7 @@ def test_other_shapes_are_scored_apart_from_the_runs_own(run, table, tmp_path):
     frame[COLUMNS] += 5
     frame.assign(speaker="new").to_csv(tmp_path / "new.csv")
     tongue_job.evaluate(run, tmp_path / "new.csv")
-    found = metrics(run / "evaluations/new.csv")
+    found = metrics(run / "evaluations/new")
     assert found["test"]["rmse_mm"] < 1.3 * before["test"]["rmse_mm"]
     assert metrics(run) == before
     frame.drop(columns="g13").to_csv(tmp_path / "short.csv")
