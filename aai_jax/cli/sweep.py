@@ -83,9 +83,9 @@ def _list_trials(trials: list[Trial], args: argparse.Namespace) -> tuple[list[Tr
     if args.download and not args.dry_run:
         for trial in trials:
             sources.download_unless_present(trial.config.data)
-    if "data.speaker" in args.overrides:
-        return trials, []
     trials, notes = sweep_trials.fit_to_speakers(trials)
+    if notes and (wanted := args.overrides.get("data.speaker")):
+        raise InputError(f"the data has no speaker {wanted}; leave out --config.data.speaker")
     for note in notes:
         log.warning("%s", note)
     return trials, notes

@@ -86,7 +86,8 @@ def fit_to_speakers(trials: Sequence[Trial]) -> tuple[list[Trial], list[str]]:
     def whose(trial: Trial) -> str | None:
         return found(trial.config.data.path, trial.config.data.include, trial.config.data.speaker)
 
-    asking = [it for it in trials if _SPEAKER in it.keys and it.config.task == "inversion"]
+    inversions = [trial for trial in trials if trial.config.task == "inversion"]
+    asking = [it for it in inversions if _SPEAKER in it.keys and it.config.data.speaker]
     replaced: dict[Trial, Trial | None] = {}
     notes = []
     for path, group in group_by(asking, lambda trial: trial.config.data.path).items():

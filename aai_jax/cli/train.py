@@ -68,25 +68,24 @@ def default_workdir(args: argparse.Namespace) -> Path:
 
 def _join_hosts(args: argparse.Namespace) -> None:
     given = (args.coordinator, args.num_processes, args.process_id)
-    if given == (None, None, None):
-        if not args.distributed:
-            return
-        options = {}
-    elif None in given:
+    if None not in given:
+        if not re.fullmatch(r".+:[0-9]+", args.coordinator):
+            raise InputError(f"--coordinator is HOST:PORT, not {args.coordinator!r}")
+        if not 0 <= args.process_id < args.num_processes:
+            raise InputError("--process_id counts from 0, and must be below --num_processes")
+    elif any(value is not None for value in given):
         raise InputError("--coordinator, --num_processes and --process_id go together")
-    elif not re.fullmatch(r".+:[0-9]+", args.coordinator):
-        raise InputError(f"--coordinator is HOST:PORT, not {args.coordinator!r}")
-    elif not 0 <= args.process_id < args.num_processes:
-        raise InputError("--process_id counts from 0, and must be below --num_processes")
-    else:
-        options = {
-            "coordinator_bind_address": args.coordinator,
-            "cluster_detection_method": "deactivate",
-        }
+    elif not args.distributed:
+        return
     # JAX would take SIGTERM as a notice that we never read, and the run could not be stopped.
     jax.config.update("jax_enable_preemption_service", False)
     try:
-        jax.distributed.initialize(*given, shutdown_timeout_seconds=_SCORING_SECONDS, **options)
+        jax.distributed.initialize(
+            *given,
+            coordinator_bind_address=args.coordinator,
+            cluster_detection_method="deactivate" if args.coordinator else None,
+            shutdown_timeout_seconds=_SCORING_SECONDS,
+        )
     except ValueError as error:
         raise InputError(f"JAX finds no cluster ({error}); give --coordinator") from error
 

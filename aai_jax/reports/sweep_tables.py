@@ -121,7 +121,7 @@ def paper_tables(summaries: Sequence[Summary]) -> list[Table]:
                 for name in (*variants, MEAN_FRAME)
             ]
             cells = [
-                Cell(_number(ours, score), f"({_number(it, score, fewer=1)})" if it else "")
+                Cell(_number(ours, score), f"({_number(it, score, extra=-1)})" if it else "")
                 for ours, it in zip(values, theirs, strict=True)
             ]
             rows.append([Cell(data), *cells])
@@ -140,15 +140,15 @@ def _means(speaker: Sequence[Summary], variants: Sequence[str], score: str) -> l
 
 
 def _spread(estimate: Estimate, score: str) -> Cell:
-    has_spread = math.isfinite(estimate.sd) and estimate.sd > 1e-12
-    return Cell(_number(estimate.mean, score), f"± {_number(estimate.sd, score)}" * has_spread)
+    spread = f"± {_number(estimate.sd, score, extra=1)}" if estimate.sd > 1e-12 else ""
+    return Cell(_number(estimate.mean, score), spread)
 
 
 def _interval(estimate: Estimate, score: str) -> Cell:
-    mean, _, low, high = (_number(value, score, sign="+") for value in estimate)
+    mean, _, low, high = (_number(value, score, sign="+", extra=1) for value in estimate)
     return Cell(mean, f"[{low}, {high}]" * math.isfinite(estimate.low), estimate.excludes_zero)
 
 
-def _number(value: float, score: str, sign: str = "", fewer: int = 0) -> str:
-    decimals = (5 if score.endswith("nmse") else 3) - fewer
+def _number(value: float, score: str, sign: str = "", extra: int = 0) -> str:
+    decimals = (5 if score.endswith("nmse") else 3) + extra
     return f"{value:{sign}.{decimals}f}" if math.isfinite(value) else "–"

@@ -13,6 +13,8 @@ from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
+from tqdm import tqdm
+
 Environment = dict[str, str]
 Item = TypeVar("Item")
 
@@ -44,6 +46,7 @@ class _Worker:
 def _serve(pipe: Connection, environment: Environment) -> None:
     os.environ.update(environment)  # Before the first call imports JAX.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The sweep answers Ctrl-C, and ends its workers.
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed process leaks.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError):
         while True:

@@ -3,6 +3,7 @@
 import dataclasses
 import getpass
 import hashlib
+import os
 import shlex
 import shutil
 import subprocess
@@ -49,8 +50,11 @@ class Queue:
     def submit(self, function: Callable[[Item], None], items: Sequence[Item]) -> None:
         executor = submitit.SlurmExecutor(self.logs, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(job_name=self.name, **parameters(self._settings))
+        # The sweep may itself be a job, whose variables the trials must not inherit.
+        kept = {name: it for name, it in os.environ.items() if name.startswith("SLURM_CONF")}
         try:
-            with submitit.helpers.clean_env():  # The sweep may itself be a Slurm job.
+            with submitit.helpers.clean_env():
+                os.environ.update(kept)
                 executor.map_array(_Requeued(function), items)
         except FailedJobError as error:
             reason = " ".join(str(error).split())

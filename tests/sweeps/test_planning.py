@@ -44,6 +44,11 @@ def test_paper_tables_runs_other_data_once_under_no_borrowed_name(plan, plain_fo
         assert plan("paper_tables", f"--config.data.path={path}") == paper_trials("")
 
 
+def test_a_speaker_who_is_asked_for_is_never_replaced(plan, two_speakers):
+    with pytest.raises(SystemExit, match="no speaker f1"):
+        plan("paper_tables", f"--config.data.path={two_speakers}/m1", "--config.data.speaker=f1")
+
+
 def test_a_flag_that_fixes_a_swept_setting_narrows_the_sweep(plan):
     assert plan("paper_tables", "--config.data.speaker=f2") == paper_trials("f2")
     assert plan("learning_rate", "--config.train.learning_rate=0.5") == [

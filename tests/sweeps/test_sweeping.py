@@ -67,7 +67,7 @@ def test_the_page_shows_the_paired_interval_and_what_it_is_over(own, page):
     page.goto((own[0] / "report.html").as_uri())
     text, scores = page.inner_text("main"), results_of(own[0]).groupby("variant")["test.r2"]
     pair = (scores.get_group(name) for name in ("window_mlp", "inverter"))
-    assert "[{:+.3f}, {:+.3f}]".format(*stats.ttest_rel(*pair).confidence_interval()) in text
+    assert "[{:+.4f}, {:+.4f}]".format(*stats.ttest_rel(*pair).confidence_interval()) in text
     assert all(words in text for words in ("2 seeds", "resampled", "Simulated", "<b>nothing</b>"))
     for link in page.eval_on_selector_all(
         "a", "links => links.map(a => decodeURIComponent(a.pathname))"
