@@ -28,10 +28,6 @@ from aai_jax.training.history import read_history
 from benchmarks.peers.protocol import BATCH, FEATURES, REPEATS, SIDE
 from benchmarks.timing import best_time, hardware, print_table
 
-PEERS = {
-    "keras": ("default", "xla", "bfloat16"),
-    "torch": ("float32", "bfloat16", "float32+compile", "bfloat16+compile"),
-}
 STEPS = {"fcdnn": 32, "cnn": 32, "lstm": 8}  # In a peer's epoch: enough to hide its start.
 OUR_STEPS = 64  # Our epochs also validate, on as large a share as the paper's 4 files to 86.
 
@@ -97,6 +93,14 @@ def time_peer(python: str, library: str, name: str, variant: str) -> Rates | Non
     return Rates(**json.loads(result.stdout.splitlines()[-1]))
 
 
+def peer_variants(dtype: str) -> list[tuple[str, str]]:
+    """Compiling is slow, so PyTorch does it only for the type that we use on this host."""
+    return [
+        *(("keras", variant) for variant in ("default", "xla", "bfloat16")),
+        *(("torch", variant) for variant in ("float32", "bfloat16", f"{dtype}+compile")),
+    ]
+
+
 def product_rate(dtype: str) -> float:
     """Multiply-adds per second in one large matrix product on one device."""
     size = 2048 if jax.default_backend() == "cpu" else 8192
@@ -123,13 +127,12 @@ def main() -> None:
         print(f"\n{name}: {training:.0%} of that rate in training, {predicting:.0%} in prediction.")
 
         rows: list[list[object]] = [[f"aai-jax {dtype}", ours.train, None, ours.predict, None]]
-        for library, variants in PEERS.items() if args.peers else ():
-            for variant in variants:
-                if peer := time_peer(args.peers, library, name, variant):
-                    assert peer.parameters == ours.parameters, "not the same network"
-                    train = peer.train, ours.train / peer.train
-                    predict = peer.predict, ours.predict / peer.predict
-                    rows.append([f"{library} {variant}", *train, *predict])
+        for library, variant in peer_variants(dtype) if args.peers else ():
+            if peer := time_peer(args.peers, library, name, variant):
+                assert peer.parameters == ours.parameters, "not the same network"
+                train = peer.train, ours.train / peer.train
+                predict = peer.predict, ours.predict / peer.predict
+                rows.append([f"{library} {variant}", *train, *predict])
         print_table(["Frames/s", "Training", "Ours / this", "Prediction", "Ours / this"], rows)
 
 
