@@ -5,6 +5,7 @@ import importlib
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -83,10 +84,19 @@ def set_up_process() -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    logging.getLogger("absl").setLevel(logging.ERROR)  # TFDS and Orbax warn of what is routine.
+    # TFDS warns of what is routine, and Orbax logs a traceback for each error that it then raises.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
+    sys.unraisablehook = _report_unraisable
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aai-jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """When one array of a checkpoint cannot be written, each of the others complains of this."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
 
 
 def _overview(program: str) -> str:

@@ -146,10 +146,8 @@ def _hear_splits(
             sets[f"{name}_repaired"] = mended
     if "train_repaired" in sets:
         sets["train"] = []  # Nothing scores the raw training frames.
-    rows = {
-        each: front_ends.fit_length(front_end(each.audio, each.frame_rate), len(each.frames))
-        for each in tqdm(
-            dict.fromkeys(itertools.chain(*sets.values())), "features", leave=False, delay=1
-        )
-    }
-    return {name: [Heard(each, rows[each]) for each in members] for name, members in sets.items()}
+    distinct = tqdm(
+        dict.fromkeys(itertools.chain(*sets.values())), "features", leave=False, delay=1
+    )
+    heard = {each: fitting.hear(front_end, each) for each in distinct}
+    return {name: [heard[each] for each in members] for name, members in sets.items()}

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from aai_jax.errors import InputError
 from aai_jax.inversion import networks
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.front_ends import Rows
+from aai_jax.inversion.front_ends import FrontEnd, Rows, fit_length
 from aai_jax.inversion.images import Basis, mean_frame
 from aai_jax.inversion.model import Constants
 from aai_jax.inversion.objective import Objective
@@ -32,6 +32,11 @@ class Heard(NamedTuple):
 
     recording: Recording
     rows: Rows
+
+
+def hear(front_end: FrontEnd, recording: Recording) -> Heard:
+    rows = front_end(recording.audio, recording.frame_rate)
+    return Heard(recording, fit_length(rows, len(recording.frames)))
 
 
 def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:

@@ -51,11 +51,11 @@ def inverter() -> ConfigDict:
     config.components = 48
     config.train.update(
         max_epochs=200,
-        patience=12,
+        patience=15,
         batch_size=6,
         clip_seconds=1.25,
-        learning_rate=2e-3,
-        weight_decay=25.0,
+        learning_rate=3e-3,
+        weight_decay=18.0,
         averaging=0.999,
     )
     return config

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+# The whole chain on the simulated speaker: a vowel map, then speech to MRI to tongue shapes on it.
+demo: .venv/requirements.txt
+	$(BIN)/python run.py --config=configs/tongue.py --config.compare.enabled=False --workdir=runs/demo_map
+	$(BIN)/python run.py --config=configs/demo.py --config.shapes.tongue_run=runs/demo_map
+
+test: .venv/requirements-dev.txt
+	$(BIN)/pytest -n 2 --dist=loadfile
+
+lint: .venv/requirements-dev.txt
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# A copy of each installed list marks the environment as up to date.
+.venv/requirements-dev.txt: .venv/requirements.txt
+.venv/%.txt: %.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r $<
+	cp $< $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,117 @@
+import json
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aai_jax
+from aai_jax import runs
+from aai_jax.training.history import read_history
+from aai_jax.formats.video import read_video, write_video
+from tests.media import tone
+
+ROOT = Path(__file__).parents[2]
+
+
+def losses(workdir):
+    return [row[:3] for row in read_history(workdir)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_killed_run_resumes_to_the_same_result(cli, flags, trained, tmp_path):
+    words = *flags, "--config.train.max_epochs=8", f"--workdir={tmp_path}"
+    with subprocess.Popen([sys.executable, ROOT / "run.py", *words]) as process:
+        while process.poll() is None and not any(tmp_path.glob("checkpoints/*/*tmp*")):
+            time.sleep(0.002)
+        process.kill()
+    assert not (tmp_path / "metrics.json").exists()
+    cli(*words)
+    assert losses(tmp_path) == losses(trained)
+    scores = (json.loads((each / "metrics.json").read_text()) for each in (tmp_path, trained))
+    assert next(scores)["test"] == next(scores)["test"]
+
+
+def test_a_full_disk_loses_nothing_and_more_epochs_carry_on(cli, flags, run, corpus, tmp_path):
+    copy = shutil.copytree(corpus, tmp_path / "copied")
+    words = *flags, f"--config.data.path={copy}", "--config.train.max_epochs=9", f"--workdir={run}"
+    before, heard = read_history(run), aai_jax.load(run).predict(tone(1), 20_000)
+    limited = f"import resource, runpy; resource.setrlimit({resource.RLIMIT_FSIZE}, (50_000,) * 2)"
+    script = f"{limited}; runpy.run_path('run.py', run_name='__main__')"
+    failed = subprocess.run([sys.executable, "-Bc", script, *words], capture_output=True, cwd=ROOT)
+    assert failed.returncode == 1
+    assert b"Traceback" not in failed.stderr
+    assert b"error: cannot write a checkpoint" in failed.stderr
+    np.testing.assert_array_equal(aai_jax.load(run).predict(tone(1), 20_000), heard)
+    cli(*words)
+    assert read_history(run)[:-1] == before
+
+
+def test_nothing_else_may_take_over_a_run(cli, flags, run, corpus, tmp_path):
+    changed = shutil.copytree(corpus, tmp_path / "changed")
+    (changed / "train" / "a.avi").unlink()
+    before = contents(run)
+    for flag, message in (
+        ("--config.seed=1", "holds a run with seed=0, not 1"),
+        ("--config.train.max_epochs=2", "has trained for 8 epochs"),
+        (f"--config.data.path={changed}", "the data differs"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            cli(*flags, flag, f"--workdir={run}")
+    with runs.claim(run), pytest.raises(SystemExit, match="another process"):
+        cli(*flags, f"--workdir={run}")
+    assert contents(run) == before
+
+
+def test_two_speakers_are_not_blended(cli, flags, corpus, tmp_path):
+    mixed = shutil.copytree(corpus, tmp_path / "mixed")
+    video = read_video(mixed / "train" / "c.avi")
+    write_video(mixed / "train" / "c.avi", video.frames[:, :, ::-1], video.frame_rate)
+    with pytest.raises(SystemExit, match="c: its anatomy differs"):
+        cli(*flags, f"--config.data.path={mixed}", f"--workdir={tmp_path / 'run'}")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--config=demo --config.train.max_epoch=1", "did you mean train.max_epochs"),
+        ("--config=demo --config.seed=one", "seed takes a value like 0"),
+        ("--config=demo --config.train.batch_size=0", "above 0"),
+        ("--config=demo --config.model.name=gpt", "no model 'gpt'"),
+        ("--config=demo --config.data.path=nowhere", "nowhere does not exist"),
+        ("--config=demo --config.data.path=.", "holds no video"),
+        ("--config=nothing", "no config file nothing"),
+        ("--config=faulty.py", "faulty.py, line 2: ZeroDivisionError"),
+        ("--workdir=x", "required: --config"),
+        ("trian", "no command 'trian'"),
+        ("evaluate --workdir=.", "not a run folder"),
+        ("predict --workdir=. faulty.py --out=x.png", "must be a folder or end in"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("faulty.py").write_text("def get_config():\n    return 1 / 0\n")
+    with pytest.raises(SystemExit, match=message) as stop:
+        cli(*words.split())
+    assert "\n" not in str(stop.value)
+    assert not Path("runs").exists()
+
+
+def test_help_imports_nothing_heavy(run_py):
+    result = run_py("--help", PYTHONPROFILEIMPORTTIME="1")
+    assert "predict" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+def test_a_newer_format_is_refused_plainly(run):
+    stored = json.loads((run / "config.json").read_text())
+    (run / "config.json").write_text(json.dumps(stored | {"format_version": 99}))
+    with pytest.raises(ValueError, match="newer aai-jax"):
+        aai_jax.load(run)
