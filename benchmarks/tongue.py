@@ -41,9 +41,11 @@ def half_splits(dataset: Dataset, with_paper: bool) -> Iterator[list[object]]:
     config = tongue()
     splits = [split_by_token(dataset.shapes, seed) for seed in range(SPLITS)]
     trials = [experiment.Trial.on(each, dataset.geometry, n) for n, each in enumerate(splits)]
-    ours = experiment.fit_delivered(config, trials)
-    theirs = experiment.compare(config, trials).models if with_paper else {}
-    models = {"pca": [model.pca() for model in ours], **theirs, "surface": ours}
+    if with_paper:
+        networks = experiment.compare(config, trials).models
+    else:
+        networks = {"surface": experiment.fit_delivered(config, trials)}
+    models = {"pca": [model.pca() for model in networks["surface"]], **networks}
     scores = {
         name: [
             scoring.score(m, s.part("test"), s.part("train"))

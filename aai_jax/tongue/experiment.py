@@ -82,13 +82,7 @@ def last_stage(config: ConfigDict, trials: Sequence[Trial]) -> list[Problem]:
         stacker = _deforming(config, trials)
         real = [trial.pairs(None) for trial in trials]
         return stacker.problems(network, stacker.train(network.widths[1:]), real)
-    strengths = surface.Strengths(*(config.model[name] for name in surface.Strengths._fields))
-    return [
-        surface.surface_problem(
-            network, strengths, config.train.patience, t.statistics, t.train, t.valid, t.seed
-        )
-        for t in trials
-    ]
+    return _surface_problems(config, network, trials)
 
 
 def fit_delivered(config: ConfigDict, trials: Sequence[Trial]) -> list[TongueModel]:
@@ -98,7 +92,7 @@ def fit_delivered(config: ConfigDict, trials: Sequence[Trial]) -> list[TongueMod
 
 
 def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
-    """Trains step one in its four structures, and the paper's four two-number networks."""
+    """Trains step one in its four structures, the paper's four two-number networks, and ours."""
     own, timing = tuple(config.paper.structure), schedule(config, "tsdr_ae")
     deforming = _deforming(config, trials)
     dropped = [
@@ -109,15 +103,19 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
     structures = dict.fromkeys([*paper.STRUCTURES, own])
     stacks = [(deforming, (*own, 2)), *((deforming, hidden) for hidden in structures)]
     stacks += [(dropping, (*own, 2)), (dropping, (2,))]
+    deep, ours = (
+        deforming.network((*own, 2)),
+        Surface(trials[0].train.mm.shape[1], config.model.hidden),
+    )
     # Networks this small take longer to compile than to train, and neither fills a second core.
     with ThreadPoolExecutor(3) as pool:
+        problems = _surface_problems(config, ours, trials)
+        surfaces = pool.submit(fitting.fit_together, problems, schedule(config, "surface"))
         trained = pool.map(paper.Stacker.train, *zip(*stacks, strict=True))
-        progress = tqdm(trained, "the paper's networks", len(stacks), leave=False, delay=1)
-        deformed, *step_one, dropout, shallow = progress
-
-    deep = deforming.network((*own, 2))
-    real = [trial.pairs(None) for trial in trials]
-    tuned = fitting.fit_together(deforming.problems(deep, deformed, real), timing)
+        progress = iter(tqdm(trained, "the paper's networks", len(stacks), leave=False, delay=1))
+        deformed, real = next(progress), [trial.pairs(None) for trial in trials]
+        tuned = fitting.fit_together(deforming.problems(deep, deformed, real), timing)
+        *step_one, dropout, shallow = progress
     networks = map(deforming.network, structures)
     return Comparison(
         step_one={
@@ -132,6 +130,7 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
             "dropout_dae": _models(trials, deep, dropout),
             "deformation_dae": _models(trials, deep, deformed),
             "tsdr_ae": _models(trials, deep, tuned),
+            "surface": _models(trials, ours, surfaces.result()),
         },
     )
 
@@ -167,6 +166,18 @@ def parafac_of_vowels(shapes: Shapes) -> dict[str, float] | None:
     ]
     fit = baselines.parafac(np.array(table))
     return {"r": fit.r, "rmse_mm": fit.rmse_mm, "speakers": len(names), "vowels": len(shared)}
+
+
+def _surface_problems(
+    config: ConfigDict, network: Surface, trials: Sequence[Trial]
+) -> list[Problem]:
+    strengths = surface.Strengths(*(config.model[name] for name in surface.Strengths._fields))
+    return [
+        surface.surface_problem(
+            network, strengths, config.train.patience, t.statistics, t.train, t.valid, t.seed
+        )
+        for t in trials
+    ]
 
 
 def _deforming(config: ConfigDict, trials: Sequence[Trial]) -> paper.Stacker:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from jaxtyping import Float, PyTree
 
 from aai_jax.tongue.networks import Stacked, Surface
 from aai_jax.training import loop
-from aai_jax.training.loop import Data, Examples, Key, Recipe, TrainState
+from aai_jax.training.loop import Data, Examples, Key, Loss, Recipe, TrainState
 
 # The paper's numbers of deformed shapes. Real shapes are repeated up to the same numbers, so an
 # epoch is always as long, and code compiled for one table serves the next.
@@ -70,11 +71,33 @@ def initial_params(module: Stacked | Surface, inputs: int, key: Key) -> PyTree:
 
 def fit_together(problems: Sequence[Problem], schedule: Schedule) -> list[PyTree]:
     """Runs the loop under `vmap` on problems that share a recipe; returns their best weights."""
-    members = [(problem.params, problem.data, problem.key) for problem in problems]
+    leaves, structure = jax.tree.flatten(problems[0].params)
+    packed = _Packed(problems[0].recipe.loss, structure, tuple(map(np.shape, leaves)))
+    members = [(packed.pack(problem.params), problem.data, problem.key) for problem in problems]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *members)
-    best = _fit_all(problems[0].recipe, *stacked, schedule.learning_rate, schedule.max_epochs)
-    leaves, structure = jax.tree.flatten(jax.device_get(best))
-    return [jax.tree.unflatten(structure, member) for member in zip(*leaves, strict=True)]
+    recipe = dataclasses.replace(problems[0].recipe, loss=packed)
+    best = _fit_all(recipe, *stacked, schedule.learning_rate, schedule.max_epochs)
+    return [packed.unpack(vector, np.split) for vector in np.asarray(best)]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Packed:
+    """A loss of all weights as one vector, so that the loop compiles one update and not dozens."""
+
+    loss: Loss
+    structure: Any
+    shapes: tuple[tuple[int, ...], ...]
+
+    def pack(self, params: PyTree) -> np.ndarray:
+        return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(params)])
+
+    def unpack(self, vector: Any, split: Callable) -> PyTree:
+        pieces = split(vector, np.cumsum([math.prod(shape) for shape in self.shapes])[:-1])
+        leaves = [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+        return jax.tree.unflatten(self.structure, leaves)
+
+    def __call__(self, vector: Any, *batch: Any) -> Any:
+        return self.loss(self.unpack(vector, jnp.split), *batch)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -46,14 +46,12 @@ class Results:
         return cls(dataset, model, metrics)
 
     def compared(self, config: ConfigDict) -> Results:
-        """Adds the paper's networks, more seeds of the delivered one, and the speaker studies."""
+        """Adds every network over several seeds, and the speaker studies."""
         shapes = self.dataset.shapes
         first, test = Trial.on(shapes, self.dataset.geometry, config.seed), shapes.part("test")
         trials = [first._replace(seed=config.seed + n) for n in range(config.compare.seeds)]
         comparison = experiment.compare(config, trials)
         rivals = {"pca": [self.model.pca()], **comparison.models}
-        if config.model.name not in rivals:
-            rivals[config.model.name] = experiment.fit_delivered(config, trials)
         widest = first.statistics.widest
         metrics = self.metrics | {
             "comparison": {
