@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from aai_jax.training.loop import Key, Recipe
 
 STRUCTURES = ((15,), (150, 15), (150, 30, 15), (150, 60, 24, 15))
 _VALID_SHARE = 0.2
-_PRETRAINING_SHARE = 0.25  # Of the epochs. A layer only needs a good start; its stack converges.
 _INPUT_SPREAD = 0.3  # Starts the units in their linear range, from which they generalise best.
 
 Corruption = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -111,9 +109,7 @@ class Stacker:
         layer, rng = Stacked(self.network(hidden).widths[-2:]), self._rng(hidden)
         codes = [_lift(params, pairs) for params, pairs in zip(below, self.pairs, strict=True)]
         fresh = [_fresh_layer(layer, pairs.train, rng) for pairs in codes]
-        epochs = math.ceil(_PRETRAINING_SHARE * self._schedule.max_epochs)
-        brief = dataclasses.replace(self._schedule, max_epochs=epochs)
-        tops = fitting.fit_together(self.problems(layer, fresh, codes), brief)
+        tops = fitting.fit_together(self.problems(layer, fresh, codes), self._schedule)
         return [
             lower | {f"{way}_{len(hidden) - 1}": top[f"{way}_0"] for way in ("up", "down")}
             for lower, top in zip(below, tops, strict=True)
