@@ -1,6 +1,5 @@
 """A sweep's page, and its tables as text."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +50,7 @@ def write_report(
     figures = {}
     if done:
         figures["scores"] = show("scores", sweep_figures.scores(summaries, task))
-    if any(math.isfinite(each.scores[task.plotted[0]].low) for each in differences):
+    if any(each.units > 1 for each in differences):
         figures["differences"] = show("differences", sweep_figures.gaps(differences, task))
     paired = {each.variant for each in differences}
     write_page(

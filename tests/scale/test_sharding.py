@@ -41,7 +41,7 @@ def test_two_devices_halve_the_work_and_take_the_same_steps(model, batch_size):
     assert state.recipe.mesh.size == 2
     shared, shared_work = compiled_step(state, data, state.recipe.mesh)
     alone, all_work = compiled_step(state, data, None)
-    assert shared.train_loss == pytest.approx(alone.train_loss, rel=1e-5)
+    np.testing.assert_allclose(shared.train_loss, alone.train_loss, rtol=1e-5)
     for ours, theirs in zip(
         *(jax.tree.leaves(it.opt_state) for it in (shared, alone)), strict=True
     ):
