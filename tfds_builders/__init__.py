@@ -2,5 +2,6 @@
 
 from tfds_builders.rtmri_folder import RtmriFolder
 from tfds_builders.usc_timit import UscTimit
+from tfds_builders.xray_tongue import XrayTongue
 
-__all__ = ["RtmriFolder", "UscTimit"]
+__all__ = ["RtmriFolder", "UscTimit", "XrayTongue"]

@@ -25,7 +25,7 @@ def named_after(config: tfds.core.BuilderConfig, *sources: Any) -> tfds.core.Bui
     return dataclasses.replace(config, name=f"{config.name}_{fingerprint(*sources)}")
 
 
-class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Writes ArrayRecord files, which need no TensorFlow, and is safe under concurrent starts."""
 
     def __init__(self, **kwargs: Any) -> None:

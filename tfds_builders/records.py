@@ -52,11 +52,13 @@ def from_record(record: Record) -> Recording:
         record["audio"],
         record["frames"],
         float(record["frame_rate"]),
-        tuple(Phone(*times, label.decode(), word.decode()) for times, label, word in labels),
+        tuple(
+            Phone(start, end, label.decode(), word.decode()) for (start, end), label, word in labels
+        ),
     )
 
 
-class RecordingsBuilder(CachedBuilder, skip_registration=True):
+class RecordingsBuilder(CachedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """The part that does not depend on how a corpus is laid out or divided."""
 
     def read_splits(

@@ -1,9 +1,11 @@
 """`features`: sound files to the first paper's features, for other tools to read."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from jax.typing import ArrayLike
 from tqdm import tqdm
 
 from aai_jax import features
@@ -12,7 +14,11 @@ from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import atomic_write, refuse_overwriting, write_npy
 from aai_jax.recording import SAMPLE_RATE
 
-_KINDS = {"mgc_lsp": features.mgc_lsp, "f0": features.f0, "log_mel": features.log_mel}
+_KINDS: dict[str, Callable[..., ArrayLike]] = {
+    "mgc_lsp": features.mgc_lsp,
+    "f0": features.f0,
+    "log_mel": features.log_mel,
+}
 _SPTK_KINDS = {".mgclsp": "mgc_lsp", ".lf0": "f0"}
 _UNVOICED = -1e10  # SPTK's mark in a log F0 file.
 

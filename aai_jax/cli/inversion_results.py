@@ -103,7 +103,8 @@ class Evaluation:
             drawn["shapes"] = figures.errors_by_line(scores["shapes"]["per_line"])
 
         panels = [
-            Panel(title, each, joined and joined.follow([each])) for title, each in videos.items()
+            Panel(title, each, joined.follow([each]) if joined else None)
+            for title, each in videos.items()
         ]
         write_page(
             out / "report.html",
@@ -124,8 +125,8 @@ class Evaluation:
                 recording.audio,
                 rate,
                 crop_phones(recording.phones, 0, len(example.real) / rate),
-                joined and joined.wall,
-                joined and joined.vowel_map(),
+                joined.wall if joined else None,
+                joined.vowel_map() if joined else None,
             ),
             video=data_url("video/mp4", (out / "prediction.mp4").read_bytes()),
             figures={

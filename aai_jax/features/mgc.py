@@ -16,15 +16,18 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.features.lsp import line_spectral_frequencies
+from aai_jax.recording import SAMPLE_RATE
 
 ORDER = 24
 ALPHA = 0.42
 WINDOW = 1024
 # A Blackman window of unit power, and the int16 scale that SPTK works on.
 _TAPER = 32768 * np.blackman(WINDOW) / np.linalg.norm(np.blackman(WINDOW))
-_PERIODOGRAM_FLOOR = 1e-8
+_BIN_HZ = SAMPLE_RATE / WINDOW
+_FILL_BINS = 50  # The kilohertz whose level is carried on above `top_hz`.
 _BLOCK = 128  # Frames at a time: few enough to stay in cache.
 _MAX_STEPS = 40
 _TOLERANCE = 1e-5  # Of the criterion's relative fall in a step; the next step would square it.
@@ -33,21 +36,33 @@ _dot = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
 
 
 def mgc_lsp(
-    audio: ArrayLike, sample_rate: float, frame_rate: float = clock.PAPER_FRAME_RATE
+    audio: ArrayLike,
+    sample_rate: float,
+    frame_rate: float = clock.PAPER_FRAME_RATE,
+    *,
+    top_hz: float = SAMPLE_RATE / 2,
+    floor: float = 1e-8,
 ) -> Float[np.ndarray | Array, "frames 25"]:
     """The gain and 24 line spectral frequencies (radians) of each frame, as SPTK computes them.
 
     `audio` is mono, in -1..1. It is analysed at 20 kHz, and frame k is centred on sample
     `round(k * 20000 / frame_rate)`. A plain call returns a NumPy array and compiles once for all
     lengths. Under `jit` or `vmap`, both rates must be static.
+
+    LSPs move a long way when a resampler or a codec empties the top of the band. To hide that, the
+    spectrum above `top_hz` is made flat, at the level just below it. `floor` is added to the
+    periodogram, in squared 16-bit steps. The defaults are SPTK's analysis, unchanged.
     """
+    if not (top_hz >= 1000 and floor > 0):
+        raise InputError(f"top_hz must be 1000 or more and floor above 0, not {top_hz} and {floor}")
+    options = sample_rate, frame_rate, top_hz, floor
     if isinstance(audio, jax.core.Tracer):
         clock.check_format(audio.shape, audio.dtype, sample_rate)
         count = clock.frame_count(len(audio), sample_rate, frame_rate)
         shape = (-(-count // _BLOCK), _BLOCK, WINDOW // 2 + 1)
 
         def on_host(sound: ArrayLike) -> np.ndarray:
-            blocks = list(_periodograms(np.asarray(sound), sample_rate, frame_rate))
+            blocks = list(_periodograms(np.asarray(sound), *options))
             return np.array(blocks, np.float32).reshape(shape)
 
         result = jax.ShapeDtypeStruct(shape, np.float32)
@@ -57,18 +72,25 @@ def mgc_lsp(
     audio = clock.as_waveform(audio, sample_rate)
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     with jax.core.eval_context():  # Sound that a jitted function closes over arrives here too.
-        features = [_analyse(block) for block in _periodograms(audio, sample_rate, frame_rate)]
+        features = [_analyse(block) for block in _periodograms(audio, *options)]
     return np.array(features, np.float32).reshape(-1, ORDER + 1)[:count]
 
 
 def _periodograms(
-    audio: Float[np.ndarray, " samples"], sample_rate: float, frame_rate: float
+    audio: Float[np.ndarray, " samples"],
+    sample_rate: float,
+    frame_rate: float,
+    top_hz: float,
+    floor: float,
 ) -> Iterator[Float[np.ndarray, "block bins"]]:
     """Whole blocks, in float64 on the host: an empty band lies below a float32 FFT's noise."""
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
+    top = int(min(top_hz, SAMPLE_RATE / 2) / _BIN_HZ) + 1
     for frames in clock.frame_blocks(clock.resample(audio, sample_rate), centres, WINDOW, _BLOCK):
-        yield (np.abs(np.fft.rfft(frames * _TAPER)) ** 2 + _PERIODOGRAM_FLOOR).astype(np.float32)
+        power = np.abs(np.fft.rfft(frames * _TAPER)) ** 2 + floor
+        power[:, top:] = power[:, top - _FILL_BINS : top].mean(axis=1, keepdims=True)
+        yield power.astype(np.float32)
 
 
 @jax.jit

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import os
 import re
 import unicodedata
 from typing import NamedTuple
@@ -91,7 +90,7 @@ def _distinct_videos(namesakes: list[File]) -> list[File]:
 
 
 def _shared_depth(a: File, b: File) -> int:
-    return len(os.path.commonprefix([a.path.parent.parts, b.path.parent.parts]))
+    return len(set(a.path.parents) & set(b.path.parents)) - 1
 
 
 def _is_next_door(video: File, file: File) -> bool:

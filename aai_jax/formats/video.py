@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import av
 import numpy as np
@@ -41,7 +41,8 @@ def read_video(source: Source) -> Video:
         stream = container.streams.video[0]
         _check_size(name, stream.frames, stream.height, stream.width)
         to_grey = VideoReformatter()
-        pixels, stamps, packets = bytearray(), [], 0
+        pixels, packets = bytearray(), 0
+        stamps: list[float] = []
         shape = None
         for packet in container.demux(stream):
             packets += 1
@@ -148,8 +149,7 @@ def encode_video(
         video.height, video.width = first.shape[:2]
         if audio is not None:
             codec, sample_rate = ("aac", _AAC_RATE) if compressed else ("pcm_s16le", SAMPLE_RATE)
-            sound = container.add_stream(codec, sample_rate, layout="mono")
-            assert isinstance(sound, av.AudioStream)
+            sound = cast(av.AudioStream, container.add_stream(codec, sample_rate, layout="mono"))
 
         converter = VideoReformatter()
         for index, image in enumerate(itertools.chain([first], images)):

@@ -64,7 +64,7 @@ def make_examples(
     ).T
     coefficients = residuals = None
     if basis is not None:
-        coefficients, residuals = map(np.concatenate, zip(*map(basis.encode, videos), strict=True))
+        coefficients, residuals = map(_join, zip(*map(basis.encode, videos), strict=True))
     clips = Clips(
         features=_join(features),
         frames=_join(videos) if with_pixels else None,

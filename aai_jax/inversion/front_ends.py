@@ -32,8 +32,8 @@ def fit_length(rows: Rows, frames: int) -> Rows:
     return np.pad(rows[:frames], ((0, max(0, frames - len(rows))), (0, 0)), mode="edge")
 
 
-def _mgc_lsp() -> FrontEnd:
-    return lambda audio, frame_rate: np.asarray(features.mgc_lsp(audio, SAMPLE_RATE, frame_rate))
+def _mgc_lsp(**options: float) -> FrontEnd:
+    return lambda audio, rate: np.asarray(features.mgc_lsp(audio, SAMPLE_RATE, rate, **options))
 
 
 def _log_mel(bands: int = 40) -> FrontEnd:

@@ -1,5 +1,6 @@
 """The targets: frames on the paper's 0..1 scale, and a low-rank basis for them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ Pixels = UInt8[np.ndarray, "time height width"]
 _BLOCK_PIXELS = 2**21
 
 
-
 def scale_frames(
     frames: UInt8[Array | np.ndarray, "*batch height width"],
 ) -> Float[Array | np.ndarray, "*batch height width"]:
@@ -25,7 +25,7 @@ def scale_frames(
 
 def scaled_blocks(frames: Pixels) -> Iterator[Float[np.ndarray, "block height width"]]:
     """`scale_frames`, a few megabytes at a time."""
-    size = max(1, _BLOCK_PIXELS // np.prod(frames.shape[1:]))
+    size = max(1, _BLOCK_PIXELS // math.prod(frames.shape[1:]))
     for first in range(0, len(frames), size):
         yield np.asarray(scale_frames(frames[first : first + size]))
 
@@ -33,7 +33,7 @@ def scaled_blocks(frames: Pixels) -> Iterator[Float[np.ndarray, "block height wi
 def mean_frame(videos: Iterable[Pixels]) -> Float[np.ndarray, "height width"]:
     sums = [(block.sum(axis=0), len(block)) for video in videos for block in scaled_blocks(video)]
     totals, counts = zip(*sums, strict=True)
-    return (np.sum(totals, axis=0, dtype=np.float64) / sum(counts)).astype(np.float32)
+    return np.asarray(np.sum(totals, axis=0, dtype=np.float64) / sum(counts), np.float32)
 
 
 class Basis(NamedTuple):

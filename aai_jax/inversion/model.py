@@ -52,8 +52,10 @@ class Constants(NamedTuple):
 
     @classmethod
     def from_checkpoint(cls, arrays: dict[str, Any]) -> "Constants":
-        basis = Basis(**arrays["basis"]) if "basis" in arrays else None
-        return cls(**arrays | {"voice": Voice(**arrays["voice"]), "basis": basis})
+        groups: dict[str, Any] = {"voice": Voice, "basis": Basis}
+        return cls(
+            **{key: groups[key](**it) if key in groups else it for key, it in arrays.items()}
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -18,7 +18,8 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "allow_mixed": False,  # Train even if the frames seem to show several speakers.
                 "phantom_seconds": 180.0,  # How much to simulate when `path` is "phantom".
             },
-            "features": {"name": "mgc_lsp"},
+            # These two make a sound's format immaterial. The paper's own are 10000 and 1e-8.
+            "features": {"name": "mgc_lsp", "top_hz": 7300.0, "floor": 1.0},
             # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
             "model": {"name": model, "matmul_dtype": "auto"},
             "input_components": 0,  # Principal axes of the features to keep; 0: no projection.

@@ -18,5 +18,5 @@ def side_by_side(
     for index, title in enumerate(videos):
         ImageDraw.Draw(titles).text((index * size[0] + 8, 4), title, "white", font_size=14)
     for frames in zip(*videos.values(), strict=True):
-        enlarged = [Image.fromarray(each).resize(size, Image.Resampling.BICUBIC) for each in frames]
-        yield np.vstack([titles, np.hstack(enlarged)])
+        enlarged = (Image.fromarray(each).resize(size, Image.Resampling.BICUBIC) for each in frames)
+        yield np.vstack([np.asarray(titles), np.hstack(list(map(np.asarray, enlarged)))])

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from cycler import cycler
@@ -22,7 +23,7 @@ PAGE_WIDTH = 7.0  # Inches: two columns of a journal.
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
     """Wraps the drawing and saving of figures. Also works as a decorator: `@styled()`."""
-    settings = {
+    settings: dict[Any, Any] = {
         "axes.prop_cycle": cycler(color=COLOURS),
         "axes.spines.right": False,
         "axes.spines.top": False,

@@ -80,9 +80,7 @@ def _rounded(values: np.ndarray | None) -> Any:
     """As nested lists, with null for NaN, which JSON lacks."""
     if values is None:
         return None
-    return np.where(
-        np.isfinite(values), np.round(values.astype(float), 2).astype(object), None
-    ).tolist()
+    return np.ma.masked_invalid(values.astype(float).round(2)).tolist()
 
 
 def _sheets(frames: UInt8[np.ndarray, "time height width"], columns: int) -> list[str]:

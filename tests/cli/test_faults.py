@@ -11,8 +11,8 @@ import pytest
 
 import aai_jax
 from aai_jax import runs
-from aai_jax.training.history import read_history
 from aai_jax.formats.video import read_video, write_video
+from aai_jax.training.history import read_history
 from tests.media import tone
 
 ROOT = Path(__file__).parents[2]

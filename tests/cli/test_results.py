@@ -103,7 +103,7 @@ def test_evaluate_repeats_the_scores_and_keeps_others_apart(cli, run, corpus, tm
     other = json.loads((run / "evaluations" / "valid" / "metrics.json").read_text())
     assert other["test"] == pytest.approx(json.loads(before)["valid"])
     save_take(tmp_path / "small.avi")
-    with pytest.raises(SystemExit, match="is 16x16 at 25.0 fps, but the model draws 68x68"):
+    with pytest.raises(SystemExit, match=r"is 16x16 at 25\.0 fps, but the model draws 68x68"):
         cli("evaluate", f"--workdir={run}", tmp_path / "small.avi")
 
 

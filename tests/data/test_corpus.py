@@ -131,9 +131,15 @@ def test_a_zip_is_read_in_place_whatever_its_members_are_called(tmp_path, monkey
 
 @pytest.mark.parametrize(
     ("folder", "count", "side", "rate"),
-    [("usc75", 1, 84, 65040 / 781), ("rainbow", 1, 84, 65040 / 781), ("usc_timit_m3", 5, 204, 23.18)],
+    [
+        ("usc75", 1, 84, 65040 / 781),
+        ("rainbow", 1, 84, 65040 / 781),
+        ("usc_timit_m3", 5, 204, 23.18),
+    ],
 )
 def test_real_folders_load_as_they_are(reference_data, folder, count, side, rate):
     recordings, skipped = load(reference_data / "rtmri" / folder)
     assert (len(recordings), skipped) == (count, [])
-    assert {(*each.frames.shape[1:], each.frame_rate) for each in recordings} == {(side, side, rate)}
+    assert {(*each.frames.shape[1:], each.frame_rate) for each in recordings} == {
+        (side, side, rate)
+    }

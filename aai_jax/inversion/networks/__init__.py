@@ -24,7 +24,8 @@ _NETWORKS: dict[str, type[nn.Module]] = {
     "fcdnn": FCDNN,
     "cnn": CNN,
     "lstm": LSTM,
-    "inverter": Inverter, "ridge": Ridge,
+    "inverter": Inverter,
+    "ridge": Ridge,
 }
 
 
@@ -51,7 +52,7 @@ def build(settings: dict[str, Any], output_shape: tuple[int, ...], frame_rate: f
     """The network that `config.model` describes."""
     # JSON turns tuples into lists, and a module must be hashable.
     options = {key: tuple(it) if isinstance(it, list) else it for key, it in settings.items()}
-    name = options.pop("name")
+    name = str(options.pop("name"))
     network = find(name)
     fields = {field.name for field in dataclasses.fields(network)}
     if "matmul_dtype" not in fields and options.get("matmul_dtype") == "auto":

@@ -79,4 +79,7 @@ class Ridge(nn.Module):
             chosen = jnp.arange(first, min(first + _CLIPS_AT_A_TIME, len(clips.start)))
             inside = np.asarray(clips.mask(chosen))
             x = self.taps(clips.gather(clips.features, chosen, self.context))
-            yield np.asarray(x)[inside], np.asarray(clips.gather(clips.coefficients, chosen))[inside]
+            yield (
+                np.asarray(x)[inside],
+                np.asarray(clips.gather(clips.coefficients, chosen))[inside],
+            )

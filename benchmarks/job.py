@@ -1,0 +1,152 @@
+"""Whole commands, from cold processes: time, memory, and the paper's own tool chain beside them.
+
+    python -m benchmarks.job whole --peers PYTHON    # a full-size speaker, raw files to scores
+    python -m benchmarks.job cold                    # --help, the demo, and predict
+    python -m benchmarks.job large                   # time and memory on very large corpora
+
+The data is the phantom's, so it is simulated.
+"""
+
+import argparse
+import dataclasses
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from aai_jax import phantom
+from aai_jax.formats.audio import write_wav
+from aai_jax.formats.video import write_video
+from aai_jax.recording import Recording
+from aai_jax.training.history import read_history
+from benchmarks.features import sptk_mgc_lsp
+from benchmarks.timing import hardware, once, print_table
+from benchmarks.training import time_peer
+
+RUN = Path(__file__).parents[1] / "run.py"
+FRAMES = {"train": 86 * 603, "valid": 4 * 603, "test": 2 * 603}  # 26 s each
+EPOCHS = (10, 25)
+
+Row = list[object]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def command(*words: object, **environment: str) -> Cost:
+    began = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, RUN, *map(str, words)], env=os.environ | environment
+    ) as it:
+        _, status, usage = os.wait4(it.pid, 0)
+    if status:
+        sys.exit(f"failed: {words}")
+    return Cost(time.perf_counter() - began, usage.ru_maxrss / 2**20)
+
+
+def train(config: str, data: Path, epochs: int) -> tuple[Cost, float, float]:
+    """From raw files. Also the last epoch's seconds, and those of all else, compiling included."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags = f"--config.data.path={data}", f"--config.train.max_epochs={epochs}"
+        cost = command(
+            f"--config={config}", *flags, f"--workdir={folder}/run", TFDS_DATA_DIR=folder
+        )
+        epoch = read_history(Path(folder, "run"))[-1].seconds
+    return cost, epoch, cost.seconds - epochs * epoch
+
+
+def peers_fixed_seconds() -> float:
+    """SPTK on every frame, then scikit-image and pyssim on the test frames: samples, scaled up."""
+    import ssim
+    from PIL import Image
+    from skimage.metrics import structural_similarity
+
+    sample = phantom.recording(0, 8)
+
+    def score() -> None:
+        for a, b in zip(sample.frames, sample.frames[::-1], strict=True):
+            structural_similarity(a, b, gaussian_weights=True, use_sample_covariance=False)
+            ssim.SSIM(Image.fromarray(a)).cw_ssim_value(Image.fromarray(b))
+
+    analysing = once(lambda: sptk_mgc_lsp(sample.audio)) * sum(FRAMES.values())
+    return (analysing + once(score) * FRAMES["test"]) / len(sample.frames)
+
+
+def whole(scratch: Path, peers: str) -> Iterator[Row]:
+    command("phantom", f"--out={scratch}/speaker.zip", "--recordings=92", "--seconds=26")
+    their_fixed = peers_fixed_seconds()
+    for name in ("fcdnn", "cnn", "lstm"):
+        cost, epoch, fixed = train(f"{name}_m1", scratch / "speaker.zip", 2)
+        keras = time_peer(peers, "keras", name, "default")
+        their_epoch = FRAMES["train"] / keras.train + FRAMES["valid"] / keras.predict
+        gains = [(their_fixed + n * their_epoch) / (fixed + n * epoch) for n in EPOCHS]
+        yield [name, cost.gigabytes, fixed, epoch, their_fixed, their_epoch, *gains]
+
+
+def cold(scratch: Path) -> Iterator[Row]:
+    def quickest(*words: object) -> Cost:
+        return min(command(*words) for _ in range(3))
+
+    yield ["--help", quickest("--help").seconds, None]
+    empty = {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/empty"}
+    yield ["demo, nothing cached", *command("--config=demo", f"--workdir={scratch}/demo", **empty)]
+    tiny = "--config.data.path=phantom", "--config.data.phantom_seconds=10"
+    command("--config=lstm_m1", *tiny, "--config.train.max_epochs=1", f"--workdir={scratch}/lstm")
+    speech = phantom.recording(100, 60).audio
+    write_wav(scratch / "3 s.wav", speech[:60_000])
+    write_wav(scratch / "an hour.wav", np.tile(speech, 60))
+    for run in ("lstm", "demo"):
+        words = "predict", f"--workdir={scratch / run}", f"--out={scratch}/out.mp4"
+        yield [f"predict, {run}, 3 s", *quickest(*words, scratch / "3 s.wav")]
+        yield [f"predict, {run}, an hour", *command(*words, scratch / "an hour.wav")]
+
+
+def large(scratch: Path) -> Iterator[Row]:
+    def finer(recording: Recording) -> Recording:
+        shown = np.arange(26 * 50) * recording.frame_rate / 50
+        frames = recording.frames[shown.astype(int)].repeat(2, 1).repeat(2, 2)
+        return dataclasses.replace(recording, frames=frames, frame_rate=50)
+
+    plain = [phantom.recording(index, 26) for index in range(23)]
+    for title, copies, change in (
+        ("40 min, 136x136, 50 fps", 4, finer),
+        ("400 min, 68x68", 40, None),
+    ):
+        folder = scratch / str(copies)
+        for index, each in enumerate(map(change, plain) if change else plain):
+            write_video(folder / f"0_{index}.avi", each.frames, each.frame_rate, each.audio)
+            for copy in range(1, copies):
+                (folder / f"{copy}_{index}.avi").hardlink_to(folder / f"0_{index}.avi")
+        for config in ("inverter", "cnn_m1"):
+            cost, epoch, fixed = train(config, folder, 1)
+            yield [title, config, cost.gigabytes, fixed, epoch]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=("whole", "cold", "large"))
+    parser.add_argument("--peers", help="a Python with benchmarks/peers/requirements.txt")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if args.study == "whole":
+            header = ["Network", "GB", "Ours, once", "an epoch", "Peers, once", "an epoch"]
+            header += [f"Gain, {count} epochs" for count in EPOCHS]
+            print_table(header, whole(scratch, args.peers or parser.error("whole needs --peers")))
+        elif args.study == "cold":
+            print_table(["Command", "Seconds", "GB"], cold(scratch))
+        else:
+            print_table(["Corpus", "Config", "GB", "All but training", "An epoch"], large(scratch))
+    print(hardware())
+
+
+if __name__ == "__main__":
+    main()
