@@ -106,6 +106,8 @@ def _journal(
         yield lambda _state, _row: None
         return
 
+    next_due: Future[float]
+
     def save(state: TrainState) -> float:
         began = time.perf_counter()
         folder = workdir / "checkpoints"
@@ -124,7 +126,7 @@ def _journal(
             next_due = saver.submit(save, jax.tree.map(np.array, state))
 
     with contextlib.closing(History(workdir, epoch)) as history, ThreadPoolExecutor(1) as saver:
-        next_due: Future[float] = saver.submit(float)
+        next_due = saver.submit(float)
         yield record
         next_due.result()
 

@@ -109,7 +109,7 @@ def round_kernels(network: nn.Module, params: PyTree, x: Float[np.ndarray, "..."
             dtypes[layer.path] = operand_dtype(layer.matmul_dtype)
         return call(*args, **kwargs)
 
-    def rounded(path: tuple[str, ...], leaf: Array) -> Array:
+    def rounded(path: tuple, leaf: Array) -> Array:
         return leaf.astype(dtypes[path[:-1]]) if path[:-1] in dtypes and leaf.ndim == 2 else leaf
 
     with nn.intercept_methods(note):
