@@ -21,7 +21,7 @@ from aai_jax import presets
 from aai_jax.features import PAPER_FRAME_RATE
 from aai_jax.inversion import fitting, front_ends, networks
 from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.networks import context_of, layers, products
+from aai_jax.inversion.networks import products
 from aai_jax.recording import SAMPLE_RATE, Recording
 from aai_jax.training import driver
 from aai_jax.training.history import read_history
@@ -70,7 +70,6 @@ def time_ours(name: str, matmul_dtype: str) -> Rates:
     network = networks.build(config.model.to_dict(), constants.output_shape, PAPER_FRAME_RATE)
     rows = train[0].rows[: STEPS[name] * BATCH]
     params = jax.device_put(jax.device_get(state.best_params))
-    params = layers.round_kernels(network, params, rows[None, : 1 + sum(context_of(network))])
     front_end = front_ends.build(config.features.to_dict())
     model = InversionModel(front_end, network, params, constants, PAPER_FRAME_RATE, "nobody")
     drawing = best_time(lambda: collections.deque(model.draw(rows), maxlen=0), budget=0.5)

@@ -28,7 +28,10 @@ def load_as_test(path: Path, data: ConfigDict, facts: dict[str, Any]) -> Dataset
     """Every recording in `path`, which must suit the model that `facts` describe."""
     from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
 
-    corpus = find_corpus(path, facts["speaker"] or data.speaker)
+    try:
+        corpus = find_corpus(path, facts["speaker"])
+    except InputError:  # Somebody else's recordings can be scored too.
+        corpus = find_corpus(path)
     recordings, skipped = read_corpus(corpus, data.frame_rate)
     recordings, skipped = keep_consistent(path, recordings, skipped, bool(data.frame_rate))
     found = *recordings[0].frames.shape[:0:-1], round(recordings[0].frame_rate, 1)

@@ -92,6 +92,9 @@ def _choose_speaker(path: Path, takes: list[Take], wanted: str) -> tuple[list[Ta
             f"{path} holds several speakers ({', '.join(name or 'unnamed' for name in speakers)})"
             f"{f' but not {wanted}' if wanted else ''}; choose one with data.speaker"
         )
+    # The paper's configs name a USC-TIMIT speaker, yet run on anyone's recordings.
+    if wanted and not re.fullmatch(r"[fm]\d", wanted):
+        raise InputError(f"{path} holds no file or folder of the speaker {wanted}")
     return takes, speakers[0]
 
 

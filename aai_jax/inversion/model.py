@@ -16,6 +16,7 @@ from aai_jax.features import clock
 from aai_jax.inversion import front_ends, networks
 from aai_jax.inversion.front_ends import FrontEnd, Rows
 from aai_jax.inversion.images import Basis
+from aai_jax.inversion.networks import layers
 from aai_jax.inversion.speech import Voice
 from aai_jax.runs import RunFolder
 
@@ -72,7 +73,7 @@ class InversionModel:
     @classmethod
     def load(cls, run: RunFolder) -> "InversionModel":
         arrays = run.best()
-        params = jax.device_put(arrays.pop("params"))
+        params = arrays.pop("params")
         constants = Constants.from_checkpoint(arrays)
         frame_rate = run.facts["frame_rate"]
         network = networks.build(run.config.model.to_dict(), constants.output_shape, frame_rate)
@@ -101,12 +102,18 @@ class InversionModel:
     def draw_blocks(self, rows: Rows) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
         """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
         before, after = networks.context_of(self.network)
-        basis = jax.device_put(self.constants.basis)
         for first in range(0, len(rows), _BLOCK_FRAMES):
             times = np.arange(first - before, first + _BLOCK_FRAMES + after)
             heard = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
-            images = np.asarray(_draw(self.network, self.params, basis, heard))
+            images = np.asarray(_draw(self.network, *self._on_device, heard))
             yield times[before:][:_BLOCK_FRAMES], images
+
+    @functools.cached_property
+    def _on_device(self) -> tuple[PyTree, Basis | None]:
+        frames = sum(networks.context_of(self.network)) + 1
+        heard = self.constants.standardise(np.tile(self.constants.feature_mean, (1, frames, 1)))
+        params = layers.round_kernels(self.network, self.params, heard)
+        return jax.device_put((params, self.constants.basis))
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -22,6 +22,7 @@ from aai_jax.training.sharding import is_main_process, replicate
 log = logging.getLogger(__name__)
 
 _STEPS_PER_CALL = 64  # Enough to hide the cost of a call, few enough for the bar to move.
+_BLOWN_UP = 1000  # Times the best loss.
 _WORK_PER_CHECKPOINT = 30  # Seconds of training for each second spent saving.
 
 _epoch_order = jax.jit(loop.epoch_order)
@@ -61,10 +62,10 @@ def train(
             record(state, row)
         record(state, None)
 
-    if not math.isfinite(state.valid_loss):
+    if not state.valid_loss <= _BLOWN_UP * state.best_loss < math.inf:
         raise DivergedError(
-            f"the loss stopped being a number in epoch {state.epoch}; {workdir} keeps the best "
-            f"weights, from epoch {state.best_epoch}. Try a lower train.learning_rate"
+            f"the loss diverged to {state.valid_loss:.3g} in epoch {state.epoch}; {workdir} keeps "
+            f"the best weights, from epoch {state.best_epoch}. Try a lower train.learning_rate"
         )
     log.info(
         "Trained for %d epochs; the best validation loss, %.5g, came in epoch %d.",

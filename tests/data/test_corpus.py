@@ -75,6 +75,8 @@ def test_several_speakers_need_a_choice(tmp_path):
     touch(tmp_path, "sub001_a.mp4", "sub002_a.mp4")
     with pytest.raises(InputError, match="sub001, sub002"):
         find_corpus(tmp_path, "m1")
+    with pytest.raises(InputError, match="no file or folder of the speaker bob"):
+        find_corpus(tmp_path / "sub001_a.mp4", "bob")
     assert list(pairs(tmp_path, speaker="SUB002")) == ["sub002_a.mp4"]
 
 
