@@ -2,7 +2,7 @@
 
 python run.py --config=configs/tongue.py [--config.data.path=shapes.csv]
 
-Under a minute on two cores. On the phantom's vowels, the test RMSE is about half of PCA's.
+Under a minute on two cores. On the phantom's vowels, the test RMSE is about 0.6 of PCA's.
 """
 
 from ml_collections import ConfigDict
