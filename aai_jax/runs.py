@@ -22,7 +22,7 @@ from aai_jax.training.sharding import is_main_process, same_on_all_hosts
 FORMAT_VERSION = 1
 
 # These leave the sequence of trained weights as it is, so a run may carry on under new values.
-_FREE_SETTINGS = ("data.path", "train.max_epochs", "shapes.")
+_FREE_SETTINGS = ("data.path", "data.wall", "compare.", "train.max_epochs", "shapes.")
 _RESULTS = ("checkpoints", "history.csv", "metrics.json", "scores.csv", "report.html", "figures")
 
 

@@ -22,7 +22,7 @@ _PACKAGE = Path(aai_jax.__file__).parent
 # A wheel carries the checkout's configs/ inside the package.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
-_PATH_SETTINGS = ("data.path", "shapes.wall", "shapes.tongue_run", "features.encoder")
+_PATH_SETTINGS = ("data.path", "data.wall", "shapes.wall", "shapes.tongue_run", "features.encoder")
 _POSITIVE_SETTINGS = ("train.batch_size", "train.patience", "train.learning_rate")
 
 
