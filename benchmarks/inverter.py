@@ -32,7 +32,11 @@ ABLATIONS = {
     "one member, no dropout": {"model.members": 1, "model.dropout": 0},
     "one member, no averaging": {"model.members": 1, "train.averaging": 0},
     "one member, 12 components": {"model.members": 1, "components": 12},
-    "one member, context 0.17 s": {"model.members": 1, "model.context_seconds": 0.17},
+    "one member, 4 blocks, 0.35 s": {
+        "model.members": 1,
+        "model.depth": 4,
+        "model.context_seconds": 0.35,
+    },
 }
 # Shares of a single recording's training part: (train, valid, scored).
 FOLDS = (

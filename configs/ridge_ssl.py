@@ -1,4 +1,4 @@
-"""The baseline on a pretrained speech encoder, which is downloaded once (380 MB).
+"""The baseline on log-mel and a pretrained speech encoder, which is downloaded once (380 MB).
 
 python run.py --config=configs/ridge_ssl.py --config.data.path=RECORDINGS
 

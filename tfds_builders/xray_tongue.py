@@ -86,7 +86,7 @@ class XrayTongue(CachedBuilder):
 
     def load(self) -> Dataset:
         """Prepares the shapes unless that is done, and reads them in their files' order."""
-        self.download_and_prepare()
+        self.prepare()
         records = [
             record | {"split": split.encode()}
             for split in self.info.splits

@@ -23,7 +23,17 @@ _PACKAGE = Path(aai_jax.__file__).parent
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 _PATH_SETTINGS = ("data.path", "data.wall", "shapes.wall", "shapes.tongue_run", "features.encoder")
-_POSITIVE_SETTINGS = ("train.batch_size", "train.patience", "train.learning_rate")
+_POSITIVE_SETTINGS = (
+    "features.bands",
+    "encoder_axes",
+    "train.epsilon",
+    "model.width",
+    "model.depth",
+    "model.members",
+    "train.batch_size",
+    "train.patience",
+    "train.learning_rate",
+)
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,9 +145,10 @@ def _convert(key: str, given: Any, like: Any) -> Any:
 
 
 def _check_range(key: str, value: Any) -> None:
-    if type(value) not in (int, float) or key.startswith("model."):
+    if type(value) not in (int, float):
         return
     if key in _POSITIVE_SETTINGS and value <= 0:
         raise InputError(f"{key} must be above 0, not {value}")
-    if value < 0 or not math.isfinite(value):
+    # A user's own model may have any use for a negative number.
+    if not key.startswith("model.") and not 0 <= value < math.inf:
         raise InputError(f"{key} must be 0 or more, not {value}")

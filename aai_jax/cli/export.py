@@ -59,6 +59,8 @@ def _copy_model(run: RunFolder, out: Path) -> None:
     facts = {key: value for key, value in run.facts.items() if key not in _PRIVATE_FACTS}
     dataclasses.replace(run, path=out, config=ConfigDict(settings), facts=facts).write()
     checkpoints.save(out / "checkpoints" / checkpoints.BEST, 0, run.best())
+    for marker in out.glob("checkpoints/**/commit_success.txt"):
+        marker.write_text("")  # Orbax notes the folder's path in these.
     if (run.path / "tongue").is_dir():
         _copy_model(RunFolder.open(run.path / "tongue"), out / "tongue")
 

@@ -9,11 +9,12 @@ import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, Float, PyTree
 from ml_collections import ConfigDict
+from scipy.linalg import block_diag
 
 from aai_jax.errors import InputError
 from aai_jax.inversion import networks
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.front_ends import FrontEnd, Rows, fit_length
+from aai_jax.inversion.front_ends import FrontEnd, Rows, fit_length, spectra_per_frame
 from aai_jax.inversion.images import Basis, mean_frame
 from aai_jax.inversion.model import Constants
 from aai_jax.inversion.objective import Objective
@@ -25,6 +26,7 @@ from aai_jax.training.sharding import data_mesh
 
 _VALID_CLIP_FRAMES = 64  # Long clips share the work on overlapping windows.
 _VALID_BATCH_CLIPS = 4
+_MEL_GAIN = 2  # So that an encoder's strongest axes do not drown it.
 
 
 class Heard(NamedTuple):
@@ -59,11 +61,20 @@ def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:
         voice=Voice.fit(recording.audio for recording, _ in train),
         basis=basis,
     )
-    if 0 < config.input_components < len(constants.feature_mean):
-        standard = constants.standardise(sample([rows for _, rows in train]))
-        axes, scale = principal_axes(standard, config.input_components)
-        constants = constants._replace(projection=np.ascontiguousarray(axes.T) / scale)
-    return constants
+    if config.features.name != "encoder":
+        return constants
+    standard = constants.standardise(sample([rows for _, rows in train]))
+    mel_columns = config.features.bands * spectra_per_frame(train[0].recording.frame_rate)
+    return constants._replace(projection=_projection(standard, mel_columns, config.encoder_axes))
+
+
+def _projection(
+    standard: Rows, mel_columns: int, axes: int
+) -> Float[np.ndarray, "features inputs"]:
+    """Reduces an encoder's thousands of columns to principal axes, and passes log-mel through."""
+    found, scale = principal_axes(standard[:, :-mel_columns], axes)
+    mel = _MEL_GAIN * np.eye(mel_columns, dtype=np.float32)
+    return block_diag(found.T / scale, mel)
 
 
 def set_up(
@@ -97,6 +108,7 @@ def set_up(
     recipe = Recipe(
         objective,
         patience=config.train.patience,
+        epsilon=config.train.epsilon,
         # Per epoch, so that a small corpus is held back more than a large one.
         weight_decay=config.train.weight_decay / data.train.batches,
         averaging=config.train.averaging,

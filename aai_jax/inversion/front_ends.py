@@ -16,6 +16,7 @@ Rows = Float[np.ndarray, "frames features"]
 FrontEnd = Callable[[Audio, float], Rows]
 
 _MEL_RATE = 100
+_FLOOR_DB = 50
 
 
 def build(settings: dict[str, Any]) -> FrontEnd:
@@ -36,24 +37,31 @@ def _mgc_lsp(**options: float) -> FrontEnd:
     return lambda audio, rate: np.asarray(features.mgc_lsp(audio, SAMPLE_RATE, rate, **options))
 
 
-def _log_mel(bands: int = 40) -> FrontEnd:
+def spectra_per_frame(frame_rate: float) -> int:
+    return max(1, round(_MEL_RATE / frame_rate))
+
+
+def _log_mel(bands: int) -> FrontEnd:
     return functools.partial(_stacked_log_mel, bands=bands)
 
 
 def _stacked_log_mel(audio: Audio, frame_rate: float, bands: int) -> Rows:
     """Spectra at about 100 Hz, with those around each video frame side by side."""
-    stack = max(1, round(_MEL_RATE / frame_rate))
-    spectra = features.log_mel(audio, SAMPLE_RATE, stack * frame_rate, bands)
+    stack = spectra_per_frame(frame_rate)
+    spectra = features.log_mel(audio, SAMPLE_RATE, stack * frame_rate, bands, floor_db=_FLOOR_DB)
     spectra = np.pad(spectra, ((stack // 2, 0), (0, 0)), mode="edge")
     frames = features.frame_count(len(audio), SAMPLE_RATE, frame_rate)
     return fit_length(spectra, frames * stack).reshape(frames, -1)
 
 
-def _encoder(encoder: str, layers: tuple[int, ...]) -> FrontEnd:
+def _encoder(encoder: str, layers: tuple[int, ...], bands: int) -> FrontEnd:
+    """An encoder's layers, followed by log-mel, which keeps the timing that they blur."""
     from aai_jax.features import encoders
 
     encode = encoders.load(encoder, tuple(layers))
-    return lambda audio, frame_rate: np.asarray(encode(audio, SAMPLE_RATE, frame_rate))
+    return lambda audio, rate: np.hstack(
+        [encode(audio, SAMPLE_RATE, rate), _stacked_log_mel(audio, rate, bands)]
+    )
 
 
 _FRONT_ENDS: dict[str, Callable[..., FrontEnd]] = {

@@ -22,7 +22,6 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
             "features": {"name": "mgc_lsp", "top_hz": 7300.0, "floor": 1.0},
             # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
             "model": {"name": model, "matmul_dtype": "auto"},
-            "input_components": 0,  # Principal axes of the features to keep; 0: no projection.
             "components": 0,  # Of the image basis that the model predicts; 0: the pixels.
             "loss": {"ssim": 0.0, "cw_ssim": 0.0},  # Weights beside the mean squared error.
             "train": {
@@ -31,6 +30,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "batch_size": 128,  # Clips.
                 "clip_seconds": 0.0,  # 0: a clip is a single frame.
                 "learning_rate": 1e-3,
+                "epsilon": 1e-7,  # Adam's.
                 "weight_decay": 0.0,  # Per epoch, as a multiple of the learning rate.
                 "averaging": 0.0,  # Decay of a moving average of the weights.
             },
@@ -47,8 +47,8 @@ def inverter() -> ConfigDict:
     """Log-mel in, coefficients of an image basis out, on a corpus that is repaired first."""
     config = paper("inverter")
     config.data.repair = True
-    config.features = ConfigDict({"name": "log_mel", "bands": 40})
-    config.model.update(context_seconds=0.35, width=128, depth=4, dropout=0.1, members=3)
+    config.features = ConfigDict({"name": "log_mel", "bands": 32})
+    config.model.update(context_seconds=0.7, width=128, depth=8, dropout=0.07, members=3)
     config.components = 48
     config.train.update(
         max_epochs=200,
@@ -56,19 +56,20 @@ def inverter() -> ConfigDict:
         batch_size=6,
         clip_seconds=1.25,
         learning_rate=3e-3,
-        weight_decay=18.0,
+        epsilon=1e-8,  # Gradients of a mean over pixels and members are about Keras's 1e-7.
+        weight_decay=14.0,
         averaging=0.999,
     )
     return config
 
 
 def inverter_ssl() -> ConfigDict:
-    """The inverter on the lower and middle layers of a pretrained speech encoder."""
+    """The inverter, also hearing the lower and middle layers of a pretrained speech encoder."""
     config = inverter()
-    config.features = ConfigDict(
-        {"name": "encoder", "encoder": "facebook/wav2vec2-base-960h", "layers": (1, 3, 5, 7)}
+    config.features.update(
+        name="encoder", encoder="facebook/wav2vec2-base-960h", layers=(1, 3, 5, 7)
     )
-    config.input_components = 256
+    config.encoder_axes = 128  # How many principal axes of those layers the network hears.
     return config
 
 

@@ -26,17 +26,18 @@ Loss = Callable[[PyTree, Any, Int[Array, " batch"], Key | None], Float[Array, " 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """What is fixed at compile time. The optimiser is AdamW, with Keras's epsilon."""
+    """What is fixed at compile time. The optimiser is AdamW."""
 
     loss: Loss
     patience: int
+    epsilon: float = 1e-7  # Adam's; the default is Keras's.
     weight_decay: float = 0.0  # Decoupled; spares biases and other vectors.
     averaging: float = 0.0  # Decay of a moving average of the weights, which is what is kept.
     mesh: Mesh | None = None  # Devices that share each batch.
 
     def optimizer(self) -> optax.GradientTransformation:
         """Without the learning rate, which is in the state so that a sweep compiles once."""
-        adam = optax.scale_by_adam(eps=1e-7)
+        adam = optax.scale_by_adam(eps=self.epsilon)
         if not self.weight_decay:
             return adam
         return optax.chain(adam, optax.add_decayed_weights(self.weight_decay, mask=_matrices))

@@ -38,7 +38,17 @@ def tongue_run(cli, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def flags(corpus):
-    return "--config=inverter", f"--config.data.path={corpus}", "--config.model.width=32"
+    small = (
+        "--config.model.width=32",
+        "--config.model.depth=2",
+        "--config.model.context_seconds=0.1",
+    )
+    return (
+        "--config=inverter",
+        f"--config.data.path={corpus}",
+        "--config.train.learning_rate=0.01",
+        *small,
+    )
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +56,7 @@ def trained(cli, flags, tongue_run, tmp_path_factory):
     """An inverter with a wall and a vowel map. Tests that would change it use `run`."""
     workdir = tmp_path_factory.mktemp("runs") / "inverter"
     shapes = "--config.shapes.wall=phantom", f"--config.shapes.tongue_run={tongue_run}"
-    cli(*flags, *shapes, "--config.train.max_epochs=8", f"--workdir={workdir}")
+    cli(*flags, *shapes, "--config.train.max_epochs=30", f"--workdir={workdir}")
     return workdir
 
 

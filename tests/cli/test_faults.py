@@ -27,7 +27,7 @@ def contents(folder):
 
 
 def test_a_killed_run_resumes_to_the_same_result(cli, flags, trained, tmp_path):
-    words = *flags, "--config.train.max_epochs=8", f"--workdir={tmp_path}"
+    words = *flags, "--config.train.max_epochs=30", f"--workdir={tmp_path}"
     with subprocess.Popen([sys.executable, ROOT / "run.py", *words]) as process:
         while process.poll() is None and not any(tmp_path.glob("checkpoints/*/*tmp*")):
             time.sleep(0.002)
@@ -41,7 +41,7 @@ def test_a_killed_run_resumes_to_the_same_result(cli, flags, trained, tmp_path):
 
 def test_a_full_disk_loses_nothing_and_more_epochs_carry_on(cli, flags, run, corpus, tmp_path):
     copy = shutil.copytree(corpus, tmp_path / "copied")
-    words = *flags, f"--config.data.path={copy}", "--config.train.max_epochs=9", f"--workdir={run}"
+    words = *flags, f"--config.data.path={copy}", "--config.train.max_epochs=31", f"--workdir={run}"
     before, heard = read_history(run), aai_jax.load(run).predict(tone(1), 20_000)
     limited = f"import resource, runpy; resource.setrlimit({resource.RLIMIT_FSIZE}, (50_000,) * 2)"
     script = f"{limited}; runpy.run_path('run.py', run_name='__main__')"
@@ -60,7 +60,7 @@ def test_nothing_else_may_take_over_a_run(cli, flags, run, corpus, tmp_path):
     before = contents(run)
     for flag, message in (
         ("--config.seed=1", "holds a run with seed=0, not 1"),
-        ("--config.train.max_epochs=2", "has trained for 8 epochs"),
+        ("--config.train.max_epochs=2", "has trained for 30 epochs"),
         (f"--config.data.path={changed}", "the data differs"),
     ):
         with pytest.raises(SystemExit, match=message):

@@ -60,7 +60,7 @@ def test_features_and_context_follow_the_videos_clock(frame_rate):
     rows = front_ends.build({"name": "log_mel", "bands": 8})(audio, frame_rate)
     assert rows.sum(axis=1).argmax() == frame
     network = networks.build(presets.inverter().model.to_dict(), (4,), frame_rate)
-    assert np.divide(network.context, frame_rate) == pytest.approx([0.35, 0.35], abs=0.03)
+    assert np.divide(network.context, frame_rate) == pytest.approx([0.7, 0.7], abs=0.03)
 
 
 def test_ridge_is_scikit_learns(heard, monkeypatch):

@@ -16,17 +16,17 @@ class Inverter(nn.Module):
 
     output_shape: tuple[int, ...]
     frame_rate: float
-    context_seconds: float = 0.35  # On each side.
+    context_seconds: float = 0.7  # On each side.
     width: int = 128
-    depth: int = 4
-    dropout: float = 0.1
+    depth: int = 8
+    dropout: float = 0.07
     members: int = 3
     matmul_dtype: str = "auto"
 
     @property
     def dilations(self) -> tuple[int, ...]:
-        """1, 2, 4, ... and 1 again to smooth the result, stretched to fill the context."""
-        shares = [2**block for block in range(self.depth - 1)] + [1]
+        """1, 1, 2, 4, 1, 2, 4, 1, ..., stretched to fill the context."""
+        shares = [1] + [2 ** (block % 3) for block in range(self.depth - 1)]
         frames = self.context_seconds * self.frame_rate
         return tuple(max(1, round(frames * share / sum(shares))) for share in shares)
 
@@ -37,9 +37,19 @@ class Inverter(nn.Module):
     @nn.compact
     def __call__(self, x: Features) -> Float[Array, "..."]:
         """`[batch, time, *output]`, and in training `[members, batch, time, *output]`."""
-        outputs = math.prod(self.output_shape)
-        options = outputs, self.width, self.dilations, self.dropout, self.matmul_dtype
-        each = jnp.stack([ResidualStack(*options)(x) for _ in range(self.members)])
+        stack = ResidualStack(
+            math.prod(self.output_shape),
+            self.width,
+            self.dilations,
+            self.dropout,
+            self.matmul_dtype,
+        )
+        _, each = nn.scan(  # A loop that is compiled once, with new weights for each member.
+            lambda member, _: (None, member(x)),
+            variable_axes={"params": 0},
+            split_rngs={"params": True, "dropout": True},
+            length=self.members,
+        )(stack, None)
         each = each.reshape(*each.shape[:-1], *self.output_shape)
         return each if self.has_rng("dropout") else each.mean(axis=0)
 
