@@ -31,7 +31,7 @@ class Recipe:
     loss: Loss
     patience: int
     epsilon: float = 1e-7  # Adam's; the default is Keras's.
-    weight_decay: float = 0.0  # Decoupled; spares biases and other vectors.
+    weight_decay: float = 0.0  # Decoupled, and of kernels only.
     averaging: float = 0.0  # Decay of a moving average of the weights, which is what is kept.
     mesh: Mesh | None = None  # Devices that share each batch.
 
@@ -40,11 +40,12 @@ class Recipe:
         adam = optax.scale_by_adam(eps=self.epsilon)
         if not self.weight_decay:
             return adam
-        return optax.chain(adam, optax.add_decayed_weights(self.weight_decay, mask=_matrices))
+        return optax.chain(adam, optax.add_decayed_weights(self.weight_decay, mask=_decayed))
 
 
-def _matrices(params: PyTree) -> PyTree:
-    return jax.tree.map(lambda leaf: leaf.ndim > 1, params)
+def _decayed(params: PyTree) -> PyTree:
+    """By name, since an ensemble's stacked biases are matrices too."""
+    return jax.tree.map_with_path(lambda path, _: "kernel" in str(path[-1]), params)
 
 
 class Examples(struct.PyTreeNode):

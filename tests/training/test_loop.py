@@ -100,3 +100,11 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
         file.write_bytes(b"x")
     with pytest.raises(InputError, match="damaged"):
         checkpoints.restore(tmp_path)
+
+
+def test_weight_decay_spares_all_but_kernels():
+    params = {"layer": dict.fromkeys(("kernel", "bias", "scale"), jnp.ones((3, 2)))}
+    optimizer = loop.Recipe(squared_error, patience=1, weight_decay=0.5).optimizer()
+    updates, _ = optimizer.update(optax.tree.zeros_like(params), optimizer.init(params), params)
+    found = {name: float(update.mean()) for name, update in updates["layer"].items()}
+    assert found == {"kernel": 0.5, "bias": 0, "scale": 0}
