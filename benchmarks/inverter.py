@@ -1,6 +1,6 @@
 """What each part of the inverter is worth, and what more data and repair bring.
 
-    python -m benchmarks.inverter {ablation,curve,repair} PATH [--config=inverter_ssl]
+    python -m benchmarks.inverter {ablation,curve,repair} PATH [KEY=VALUE ...] [--config=NAME]
 
 PATH is a `data.path`. The ablation and the curve never read the test split.
 """
@@ -31,7 +31,6 @@ ABLATIONS = {
     "one member, no weight decay": {"model.members": 1, "train.weight_decay": 0},
     "one member, no dropout": {"model.members": 1, "model.dropout": 0},
     "one member, no averaging": {"model.members": 1, "train.averaging": 0},
-    "one member, 12 components": {"model.members": 1, "components": 12},
     "one member, 4 blocks, 0.35 s": {
         "model.members": 1,
         "model.depth": 4,
@@ -88,7 +87,7 @@ def ablation(name: str, front_end: FrontEnd, folds: list[Fold]) -> Iterator[list
 
 
 def curve(config: ConfigDict, front_end: FrontEnd, fold: Fold) -> Iterator[list[object]]:
-    for count in np.unique(np.geomspace(1, len(fold[0]), 5).round().astype(int)):
+    for count in np.unique(np.geomspace(1, len(fold[0]), 4).round().astype(int)):
         minutes = sum(each.recording.seconds for each in fold[0][:count]) / 60
         model = train(config, front_end, fold[0][:count], fold[1])
         yield [f"{minutes:.1f}", f"{r2(model, fold[2]):.3f}"]
@@ -107,16 +106,16 @@ def main() -> None:
     parser.add_argument("study", choices=("ablation", "curve", "repair"))
     parser.add_argument("path")
     parser.add_argument("--config", default="inverter")
-    parser.add_argument("--phantom_seconds", default="2400")
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     args = parser.parse_args()
     set_up_process()
-    data = {"data.path": args.path, "data.phantom_seconds": args.phantom_seconds}
-    config = load_config(args.config, data)
+    settings = dict(setting.split("=") for setting in args.settings)
+    config = load_config(args.config, {"data.path": args.path} | settings)
     dataset, front_end = inversion_job.prepare(config)
     if args.study == "repair":
         recordings = [each for split in dataset.splits.values() for each in split]
         rows = recovery_rows(recordings, functools.partial(fit_on_recordings, config, front_end))
-        return print_table(["Faults", "Clean", "Damaged", "Repaired", "Won back"], rows)
+        return print_table(["Faults", "Damaged", "Repaired", "Won back"], rows)
     heard = (
         [fitting.hear(front_end, each) for each in dataset.splits[s]] for s in ("train", "valid")
     )

@@ -2,13 +2,15 @@
 
     python -m benchmarks.job whole --peers PYTHON    # a full-size speaker, raw files to scores
     python -m benchmarks.job cold                    # --help, the demo, and predict
+    python -m benchmarks.job race --data PATH --peers PYTHON    # the inverter and the LSTM
     python -m benchmarks.job large                   # time and memory on very large corpora
 
-The data is the phantom's, so it is simulated.
+Except in the race, the data is the phantom's, so it is simulated.
 """
 
 import argparse
 import dataclasses
+import functools
 import os
 import subprocess
 import sys
@@ -20,14 +22,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+import aai_jax
 from aai_jax import phantom
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video import write_video
-from aai_jax.recording import Recording
+from aai_jax.recording import SAMPLE_RATE, Recording
 from aai_jax.training.history import read_history
 from benchmarks.features import sptk_mgc_lsp
-from benchmarks.timing import hardware, once, print_table
+from benchmarks.timing import best_time, hardware, once, print_table
 from benchmarks.training import time_peer
+from tfds_builders import RtmriFolder
 
 RUN = Path(__file__).parents[1] / "run.py"
 FRAMES = {"train": 86 * 603, "valid": 4 * 603, "test": 2 * 603}  # 26 s each
@@ -91,6 +95,29 @@ def whole(scratch: Path, peers: str) -> Iterator[Row]:
         yield [name, cost.gigabytes, fixed, epoch, their_fixed, their_epoch, *gains]
 
 
+def race(scratch: Path, data: str, peers: str) -> Iterator[Row]:
+    """Seconds to the LSTM's best validation loss. Keras's are its rate, over as many epochs."""
+    for config, epochs in (("lstm_m1", 100), ("inverter", 6)):
+        flags = f"--config.data.path={data}", f"--config.train.max_epochs={epochs}"
+        empty = {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/empty"}
+        command(f"--config={config}", *flags, f"--workdir={scratch / config}", **empty)
+    best = min(read_history(scratch / "lstm_m1"), key=lambda row: row.valid_loss)
+    frames = sum(len(each.frames) for each in RtmriFolder(path=data).load().splits["train"])
+    keras = time_peer(peers, "keras", "lstm", "default")
+    yield ["LSTM, Keras", best.epoch, best.epoch * frames / keras.train, None]
+    speech = phantom.recording(0, 60).audio
+    for config in ("lstm_m1", "inverter"):
+        history = read_history(scratch / config)
+        reached = next(row.epoch for row in history if row.valid_loss <= best.valid_loss)
+        predict = functools.partial(aai_jax.load(scratch / config).predict, speech, SAMPLE_RATE)
+        yield [
+            config,
+            reached,
+            sum(row.seconds for row in history[:reached]),
+            60 / best_time(predict),
+        ]
+
+
 def cold(scratch: Path) -> Iterator[Row]:
     def quickest(*words: object) -> Cost:
         return min(command(*words) for _ in range(3))
@@ -132,15 +159,21 @@ def large(scratch: Path) -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("whole", "cold", "large"))
+    parser.add_argument("study", choices=("whole", "race", "cold", "large"))
+    parser.add_argument("--data", default="", help="a folder of recordings")
     parser.add_argument("--peers", help="a Python with benchmarks/peers/requirements.txt")
     args = parser.parse_args()
+    if args.study in ("whole", "race") and not args.peers:
+        parser.error(f"{args.study} needs --peers")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if args.study == "whole":
             header = ["Network", "GB", "Ours, once", "an epoch", "Peers, once", "an epoch"]
             header += [f"Gain, {count} epochs" for count in EPOCHS]
-            print_table(header, whole(scratch, args.peers or parser.error("whole needs --peers")))
+            print_table(header, whole(scratch, args.peers))
+        elif args.study == "race":
+            header = ["Model", "Epochs", "Seconds, compiling included", "Predicts, x real time"]
+            print_table(header, race(scratch, args.data, args.peers))
         elif args.study == "cold":
             print_table(["Command", "Seconds", "GB"], cold(scratch))
         else:
