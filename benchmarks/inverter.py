@@ -78,8 +78,10 @@ def development_folds(train: list[Heard], valid: list[Heard]) -> list[Fold]:
     return [[[piece(*span) for span in part] for part in fold] for fold in FOLDS]
 
 
-def ablation(name: str, front_end: FrontEnd, folds: list[Fold]) -> Iterator[list[object]]:
-    trials = {title: load_config(name, changes) for title, changes in ABLATIONS.items()}
+def ablation(
+    name: str, settings: dict[str, str], front_end: FrontEnd, folds: list[Fold]
+) -> Iterator[list[object]]:
+    trials = {title: load_config(name, settings | changes) for title, changes in ABLATIONS.items()}
     trials["ridge"] = load_config(name.replace("inverter", "ridge"), {})
     for title, config in trials.items():
         scores = [r2(train(config, front_end, *fold[:2]), fold[2]) for fold in folds]
@@ -121,7 +123,7 @@ def main() -> None:
     )
     folds = development_folds(*heard)
     if args.study == "ablation":
-        return print_table(["Variant", "r2"], ablation(args.config, front_end, folds))
+        return print_table(["Variant", "r2"], ablation(args.config, settings, front_end, folds))
     return print_table(["Minutes", "r2"], curve(config, front_end, folds[0]))
 
 

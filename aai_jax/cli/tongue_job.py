@@ -38,7 +38,13 @@ def prepare(config: ConfigDict) -> Dataset:
 
 
 def train(config: ConfigDict, workdir: Path) -> None:
-    runs.check_resumable(workdir, config)
+    earlier = runs.check_resumable(workdir, config)
+    lengthened = earlier and earlier.config.train.max_epochs != config.train.max_epochs
+    if lengthened and config.model.name == "tsdr_ae":
+        raise InputError(
+            "train.max_epochs also bounds the earlier stages of tsdr_ae, so this run cannot be "
+            "carried on; choose another --workdir"
+        )
     dataset = prepare(config)
     trial = experiment.Trial.on(dataset.shapes, dataset.geometry, config.seed)
     facts = trial.statistics.to_facts() | {

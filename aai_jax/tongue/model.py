@@ -55,8 +55,14 @@ class Statistics:
         return cls(speaker_means, vowel_means, mean, float(centred.std()), widest, pca)
 
     def meeting(self, shapes: Shapes) -> Statistics:
-        """Adds unknown speakers, each centred on their own shapes. That needs no labels."""
-        means = _means(shapes.mm, shapes.speakers) | self.speaker_means
+        """Adds unknown speakers, each centred on their own shapes. That needs no labels.
+
+        Shapes that name no speaker are the average speaker's, as in `encode`.
+        """
+        own = _means(shapes.mm, shapes.speakers)
+        means = {
+            name: mean if name else self.mean for name, mean in own.items()
+        } | self.speaker_means
         return dataclasses.replace(self, speaker_means=means)
 
     def anatomy(self, speaker: Speaker) -> Float[np.ndarray, "*shapes lines"]:

@@ -29,7 +29,7 @@ class Results:
         """The model and PCA on the test shapes."""
         train, test = dataset.shapes.part("train") or None, dataset.shapes.part("test")
         notes = list(dataset.notes)
-        if strangers := sorted(set(dataset.geometry) - set(model.speakers)):
+        if strangers := sorted(set(dataset.geometry) - {"", *model.speakers}):
             notes.append(f"Speakers without training shapes are centred on their own: {strangers}.")
         if train and (unseen := sorted(set(test.vowels.tolist()) - {"", *model.vowels})):
             notes.append(f"No training token has these test vowels: {unseen}.")
