@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 
 import aai_jax
 from aai_jax.errors import InputError
-from aai_jax.formats.files import write_json
+from aai_jax.formats.files import RUN_RESULTS, write_json, write_text
 from aai_jax.training import checkpoints
 from aai_jax.training.sharding import is_main_process, same_on_all_hosts
 
@@ -23,7 +23,6 @@ FORMAT_VERSION = 1
 
 # These leave the sequence of trained weights as it is, so a run may carry on under new values.
 _FREE_SETTINGS = ("data.path", "data.wall", "compare.", "train.max_epochs", "shapes.")
-_RESULTS = ("checkpoints", "history.csv", "metrics.json", "scores.csv", "report.html", "figures")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +87,18 @@ class RunFolder:
             },
         )
 
+    def evaluation_folder(self, data: Path) -> Path:
+        """Named after `data`, and numbered if other data of that name was scored before."""
+        source, number = str(data.resolve()), 1
+        while True:
+            name = data.resolve().stem + f"-{number}" * (number > 1)
+            note = self.path / "evaluations" / name / "source.txt"
+            if not note.exists():
+                write_text(note, source)
+            if note.read_text(encoding="utf-8") == source:
+                return note.parent
+            number += 1
+
     def best(self) -> dict[str, PyTree]:
         """The best weights under "params", beside the model's constants."""
         return checkpoints.restore(self.path / "checkpoints" / checkpoints.BEST)
@@ -115,11 +126,15 @@ def claim(path: Path) -> Iterator[None]:
 
 def check_resumable(path: Path, config: ConfigDict) -> RunFolder | None:
     """The run already in `path`, if any. Stops if `config` would overwrite something else."""
+    if path.is_file():
+        raise InputError(f"{path} is a file; --workdir must be a folder")
     if not (path / "config.json").exists():
-        if taken := [name for name in _RESULTS if (path / name).exists()]:
+        if taken := [name for name in RUN_RESULTS if (path / name).exists()]:
             raise InputError(f"{path} holds {taken[0]} but no run; choose another --workdir")
         return None
     earlier = RunFolder.open(path)
+    if not any((path / name).exists() for name in RUN_RESULTS):
+        return None  # It stopped before it had anything to lose.
     old, new = flat_settings(earlier.config), flat_settings(config)
     changes = [
         f"{key}={old.get(key)!r}, not {new.get(key)!r}"

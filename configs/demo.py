@@ -13,6 +13,6 @@ from aai_jax import presets
 def get_config() -> ConfigDict:
     config = presets.inverter()
     config.data.path = "phantom"
-    config.model.members = 1
+    config.model.update(width=128, members=1)
     config.train.max_epochs = 40
     return config

@@ -20,5 +20,6 @@ env/bin/pip install --quiet "$package"
 env/bin/python -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("configs")))'
 env/bin/aai-jax --config=demo
 env/bin/aai-jax features runs/demo/prediction.mp4 --out=features
-env/bin/aai-jax --config=ridge --config.data.path=runs/demo/prediction.mp4
+env/bin/aai-jax phantom --out=corpus.zip --recordings=5 --seconds=4
+env/bin/aai-jax --config=ridge --config.data.path=corpus.zip
 env/bin/python -c 'import jax, sys; print("Ran on Python", sys.version.split()[0], "and JAX", jax.__version__)'

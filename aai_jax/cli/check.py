@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aai_jax.errors import InputError
 from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
-from aai_jax.formats.files import write_json
+from aai_jax.formats.files import refuse_overwriting, write_json
 from aai_jax.formats.pairing import Skipped
 from aai_jax.inversion.audit import Finding, Problem, audit
 from aai_jax.reports.audit import summarise, write_audit_page
@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     if args.out.suffix.lower() not in (".json", ".html"):
         raise InputError(f"cannot write {args.out}; --out must end in .json or .html")
-    if not 0 <= args.frame_rate < 1000:
+    for path in (args.out, args.out.with_suffix(".html")):
+        refuse_overwriting(path, [])
+    if args.frame_rate and not 1 <= args.frame_rate < 1000:
         raise InputError(f"--frame_rate must be in frames a second, not {args.frame_rate}")
     try:
         corpus = find_corpus(args.path, args.speaker, args.include)
@@ -44,6 +46,8 @@ def main(args: argparse.Namespace) -> None:
         _, skipped = keep_consistent(args.path, recordings, skipped, bool(args.frame_rate))
     except InputError as error:
         notes.append(f"Training would stop: {error}")
+        if len(recordings) == 1:
+            skipped.append(Skipped(recordings[0].name, "training would stop at it: see below"))
     findings = _with_files(audit(recordings), skipped)
 
     print("\n".join([*_table(findings), "", summarise(findings), *notes]))

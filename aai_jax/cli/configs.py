@@ -63,7 +63,7 @@ def find_config(name: str | Path) -> Path:
     for path in (Path(name), bundled, BUNDLED / "sweeps" / bundled.name):
         if path.is_file():
             return path
-    names = ", ".join(sorted(path.stem for path in BUNDLED.glob("*.py")))
+    names = ", ".join(sorted(path.stem for path in BUNDLED.rglob("*.py")))
     raise InputError(f"there is no config file {name}; the bundled ones are {names}")
 
 

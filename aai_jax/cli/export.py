@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     export_run(RunFolder.open(args.workdir), args.out)
-    log.info("Wrote %s. It still shows the speaker's anatomy, as every prediction does.", args.out)
+    log.info("Wrote %s. The model still shows its speaker's anatomy.", args.out)
 
 
 def export_run(run: RunFolder, out: Path, replace: bool = False) -> None:

@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 from tqdm import tqdm
 
 from aai_jax import features
-from aai_jax.errors import InputError
+from aai_jax.errors import InputError, try_each
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import atomic_write, refuse_overwriting, write_npy
 from aai_jax.recording import SAMPLE_RATE
@@ -49,13 +49,16 @@ def main(args: argparse.Namespace) -> None:
     for outputs in plan.values():
         for path in outputs:
             refuse_overwriting(path, args.audio)
-    for source, outputs in tqdm(plan.items(), unit="file", delay=2, disable=None):
+
+    def extract(source: Path) -> None:
         audio = read_audio(source)
-        for path in outputs:
+        for path in plan[source]:
             kind = _SPTK_KINDS.get(path.suffix.lower(), args.kind or "mgc_lsp")
             values = np.asarray(_KINDS[kind](audio, SAMPLE_RATE, args.frame_rate))
             _write(path, values)
             tqdm.write(f"{path}: {len(values)} frames of {kind}")
+
+    try_each(extract, tqdm(plan, unit="file", delay=2, disable=None))
 
 
 def _plan(sources: list[Path], out: Path, kind: str | None) -> dict[Path, list[Path]]:

@@ -87,11 +87,15 @@ def evaluate(workdir: Path, path: Path | None) -> None:
         dataset_to_score = dataclasses.replace(dataset, splits=dataset.splits | {"train": []})
     else:
         dataset = dataset_to_score = sources.load_as_test(path, data, run.facts)
-        out = workdir / "evaluations" / path.resolve().stem
+        out = run.evaluation_folder(path)
         if seen := [each.name for each in dataset.splits["test"] if _was_learnt(each, run)]:
             log.warning(
-                "The model learnt from %s, so these scores flatter it.", ", ".join(seen[:3])
+                "Training also had %s; if that is the same data, the scores flatter.",
+                ", ".join(seen[:3]),
             )
+        first = dataset.splits["test"][0]
+        for doubt in model.doubts(first.audio):
+            log.warning("Warning, %s: %s", first.name, doubt)
     findings = _audit(dataset, data.repair)
     heard = _hear_splits(model.front_end, dataset_to_score, findings if data.repair else None)
     with runs.claim(workdir):
@@ -131,7 +135,9 @@ def _audit(dataset: Dataset, will_repair: bool) -> list[Finding]:
         log.warning(
             "Check: %d of %d recordings have faults, such as %s: %s. %s",
             *(len(faulty), len(findings), faulty[0].name, faulty[0].problems[0].message),
-            "Repairing a copy." if will_repair else "To mend them: --config.data.repair=True",
+            "Repairing a copy."
+            if will_repair
+            else "See the report, and --config.data.repair=True.",
         )
     return findings
 

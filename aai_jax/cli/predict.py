@@ -12,13 +12,12 @@ import numpy as np
 from tqdm import tqdm
 
 from aai_jax.cli.configs import add_model_code_argument
-from aai_jax.errors import InputError
+from aai_jax.errors import InputError, try_each
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import refuse_overwriting, write_npy_blocks
-from aai_jax.formats.video import WRITABLE_SUFFIXES, to_uint8, write_video
-from aai_jax.inversion.front_ends import Audio
+from aai_jax.formats.video import WRITABLE_SUFFIXES, read_comment, to_uint8, write_video
+from aai_jax.inversion.front_ends import Rows
 from aai_jax.inversion.model import Images, InversionModel
-from aai_jax.inversion.speech import FAR
 from aai_jax.recording import SAMPLE_RATE
 from aai_jax.runs import RunFolder
 
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_MARK = "Predicted from sound"
+_LEVEL_DB = 12
 _SUFFIXES = (*WRITABLE_SUFFIXES, ".npy", ".html", ".csv")
 
 
@@ -61,23 +62,27 @@ def main(args: argparse.Namespace) -> None:
 
         given = args.wall, args.mm_per_pixel, args.tongue_run
         joined = articulation.for_run(run, model.constants.mean_speech_frame, *given)
-    kept = ("history.csv", "scores.csv", "report.html")
-    inputs = [*args.audio, Path(args.wall), *(run.path / name for name in kept)]
     for out in outputs.values():
         if out.suffix.lower() == ".csv" and not joined:
             raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
-        refuse_overwriting(out, inputs)
-        if joined:
-            refuse_overwriting(out.with_suffix(".csv"), inputs)
+        for path in (out, out.with_suffix(".csv")) if joined else (out,):
+            refuse_overwriting(path, [*args.audio, Path(args.wall)])
+            _refuse_replacing_measurements(path)
+    hears_level = run.config.features.name == "mgc_lsp"
+    try_each(lambda source: _predict(model, hears_level, joined, source, outputs[source]), outputs)
 
-    faults = []
-    for source, out in outputs.items():
-        try:
-            _predict(model, joined, source, out)
-        except InputError as error:  # One bad file must not cost the others.
-            faults.append(str(error))
-    if faults:
-        raise InputError("; ".join(faults))
+
+def _refuse_replacing_measurements(path: Path) -> None:
+    """A recording or its traced shapes may well have the name of its sound."""
+    suffix = path.suffix.lower()
+    if suffix in (".mp4", ".avi", ".csv") and path.is_file() and path.stat().st_size:
+        if suffix == ".csv":
+            with path.open("rb") as table:
+                is_ours = table.readline().rstrip().endswith(b",predicted")
+        else:
+            is_ours = read_comment(path).startswith(_MARK)
+        if not is_ours:
+            raise InputError(f"{path} is there already, and is no prediction; choose another --out")
 
 
 def _plan(sources: list[Path], out: Path, folder_format: str) -> dict[Path, Path]:
@@ -97,15 +102,18 @@ def _plan(sources: list[Path], out: Path, folder_format: str) -> dict[Path, Path
     return {sources[0]: out}
 
 
-def _predict(model: InversionModel, joined: Articulation | None, source: Path, out: Path) -> None:
+def _predict(
+    model: InversionModel, hears_level: bool, joined: Articulation | None, source: Path, out: Path
+) -> None:
     suffix, audio = out.suffix.lower(), read_audio(source)
     if suffix == ".html":
         from aai_jax.reports import viewer
 
         if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
             raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
-    notes = [f"Predicted from sound: the vocal tract of {model.whose}.", *_doubts(model, audio)]
     rows = model.features(audio, SAMPLE_RATE)
+    doubts = model.doubts(audio) or (_level_doubts(model, rows) if hears_level else [])
+    notes = [f"{_MARK}: the vocal tract of {model.whose}.", *doubts]
 
     def draw(work: str) -> Iterator[Images]:
         with tqdm(total=len(rows), desc=work, unit="frame", leave=False, delay=1) as bar:
@@ -129,20 +137,24 @@ def _predict(model: InversionModel, joined: Articulation | None, source: Path, o
         from aai_jax.formats.shapes import write_shapes
 
         table = out if suffix == ".csv" else out.with_suffix(".csv")
-        write_shapes(table, tongue.distances, tongue.points, model.frame_rate, codes=tongue.codes)
+        write_shapes(
+            table,
+            tongue.distances,
+            tongue.points,
+            model.frame_rate,
+            codes=tongue.codes,
+            predicted=True,
+        )
         written[table] = None
     log.info("%s: %d frames. %s", " and ".join(map(str, written)), len(rows), notes[0])
     for doubt in notes[1:]:
         log.warning("Warning, %s: %s", source.name, doubt)
 
 
-def _doubts(model: InversionModel, audio: Audio) -> list[str]:
-    distance = model.constants.voice.distance(audio)
-    if np.isinf(distance):
-        return ["The sound is silent, so the prediction shows no speech."]
-    if distance > FAR:
-        return [
-            f"The sound is far from what the model was trained on (distance {distance:.1f}, where "
-            "its own speaker has about 1): another voice, microphone or noise. Do not trust it."
-        ]
-    return []
+def _level_doubts(model: InversionModel, rows: Rows) -> list[str]:
+    """The first MGC-LSP value is the gain, so the paper's networks depend on the sound's level."""
+    usual = np.hypot(model.constants.feature_mean[0], model.constants.feature_scale[0])
+    decibels = 10 * np.log10(np.mean(rows[:, 0] ** 2) / usual**2)
+    if abs(decibels) < _LEVEL_DB:
+        return []
+    return [f"The sound's level is {decibels:+.0f} dB, far from what the model was trained on."]

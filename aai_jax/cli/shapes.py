@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from aai_jax import phantom
-from aai_jax.errors import InputError
+from aai_jax.errors import InputError, try_each
 from aai_jax.formats.alignments import read_phones
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.corpus import find_corpus, length_mismatch
@@ -70,7 +70,8 @@ def main(args: argparse.Namespace) -> None:
     for path in filter(None, [*tables.values(), args.overlay]):
         refuse_overwriting(path, inputs)
 
-    for path, table in tqdm(tables.items(), unit="video", delay=2, disable=None):
+    def measure(path: Path) -> None:
+        table = tables[path]
         video, partners = _read_frames(path, args.frame_rate), _partners(path)
         if not video.frame_rate:
             raise InputError(f"{path} does not say its frame rate; give it as --frame_rate")
@@ -85,7 +86,8 @@ def main(args: argparse.Namespace) -> None:
             caption = "simulated" if partners.simulated or args.wall == "phantom" else ""
             sound = _sound(partners.audio or path, video)
             _write_overlay(args.overlay, video, sound, wall, tracing, caption)
-    return None
+
+    return try_each(measure, tqdm(tables, unit="video", delay=2, disable=None))
 
 
 def _check_options(args: argparse.Namespace) -> None:

@@ -48,11 +48,15 @@ def main(args: argparse.Namespace) -> None:
     sweep = sweep_trials.load_sweep(args.config, for_slurm)
     trials, notes = _list_trials(sweep_trials.expand(sweep, flags, workdir), args)
     if args.dry_run:
+        _check_folder(workdir, trials, {})
         return _print_plan(trials)
     queue = Queue(workdir, sweep.slurm) if args.slurm and not args.prepare_only else None
     facts, faults = sweep_trials.prepare(trials)
     if faults and (args.prepare_only or not facts):
-        raise next(iter(faults.values()))
+        causes = {str(fault): trial.name for trial, fault in faults.items()}
+        if len(causes) == 1 and not facts:
+            raise InputError(*causes)
+        raise InputError("; ".join(f"{name}: {cause}" for cause, name in causes.items()))
     if args.prepare_only:
         return log.info("Prepared all that the %d trials need.", len(trials))
 
@@ -103,6 +107,13 @@ def _check_folder(workdir: Path, trials: Sequence[Trial], facts: Mapping[Trial, 
         for name in ("config.json", "results.csv", "report.html", "figures"):
             if (workdir / name).exists():
                 raise InputError(f"{workdir} holds {name} but no sweep; choose another --workdir")
+    listed = {trial.folder.name for trial in trials}
+    finished = (scores.parent.name for scores in workdir.glob("trials/*/metrics.json"))
+    if dropped := sorted(set(finished) - listed):
+        raise InputError(
+            f"{workdir} holds finished trials that this sweep would drop from its results, such as "
+            f"{dropped[0]}; choose another --workdir"
+        )
     for trial in trials:
         earlier = runs.check_resumable(trial.folder, trial.config)
         if earlier and trial in facts:

@@ -24,6 +24,8 @@ from aai_jax.training.sharding import is_main_process
 
 log = logging.getLogger(__name__)
 
+_FEWEST_TO_CENTRE = 5
+
 
 def prepare(config: ConfigDict) -> Dataset:
     """Reads, measures and divides the shapes, or takes them from TFDS's folder."""
@@ -69,7 +71,7 @@ def evaluate(workdir: Path, path: Path | None) -> None:
         if path is not None:
             model = TongueModel.load(run)
             results = Results.of(model, _read_other(run, model, Path(path)))
-            out = workdir / "evaluations" / Path(path).resolve().stem
+            out = run.evaluation_folder(Path(path))
             refuse_overwriting(out / "scores.csv", [Path(path)])
             return _write(out, results, run.config.model.name)
         dataset = prepare(run.config)
@@ -100,6 +102,13 @@ def _read_other(run: RunFolder, model: TongueModel, path: Path) -> Dataset:
             f"of {path} and the run's data, one is measured from a wall and the other on a fan; "
             "use a manifest to give walls to both or to neither"
         )
+    for name, own in dataset.shapes.labels.groupby("speaker"):
+        varied = len(own) >= _FEWEST_TO_CENTRE and len(set(own["vowel"]) - {""}) != 1
+        if name not in ("", *model.speakers) and not varied:
+            raise InputError(
+                f"{path}: the new speaker {name} is centred on their own mean, which takes "
+                f"{_FEWEST_TO_CENTRE} or more shapes of several vowels"
+            )
     shapes = Shapes(dataset.shapes.mm, dataset.shapes.labels.assign(split="test"))
     dataset = dataclasses.replace(dataset, shapes=shapes)
     _describe(dataset)

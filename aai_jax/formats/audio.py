@@ -1,5 +1,6 @@
 """Sound files, and the sound inside videos."""
 
+import contextlib
 import io
 import itertools
 import wave
@@ -16,6 +17,7 @@ from aai_jax.formats.files import atomic_write
 from aai_jax.recording import SAMPLE_RATE
 
 _BLOCK_SAMPLES = 2**16
+_UNKNOWN_SIZE = 0x7FFF0000  # From here up, a size was written before it was known, as in a pipe.
 
 
 def read_audio(source: Source) -> Float[np.ndarray, " samples"]:
@@ -28,7 +30,7 @@ def read_audio(source: Source) -> Float[np.ndarray, " samples"]:
     with open_container(source) as container:
         if not container.streams.audio:
             raise InputError(f"{name} has no sound")
-        stream = container.streams.audio[0]
+        stream, is_wav = container.streams.audio[0], container.format.name == "wav"
         frames = container.decode(stream)
         first = next(frames, None)
         if first is None:
@@ -44,10 +46,21 @@ def read_audio(source: Source) -> Float[np.ndarray, " samples"]:
                 for block in to_float.resample(frame)
             ]
         blocks.append(to_rate.resample_chunk(blocks[0][:0], last=True))
+    if is_wav:
+        _check_whole(name, source)
     energy = sum(np.square(block, dtype=np.float64).sum(axis=0) for block in blocks)
     if not np.isfinite(energy).all():
         raise InputError(f"{name} holds samples that are not numbers")
     return np.concatenate([block[:, np.argmax(energy)] for block in blocks])
+
+
+def _check_whole(name: str, source: Source) -> None:
+    """FFmpeg reads a WAV that was cut short as if it were whole."""
+    with source.open("rb") if isinstance(source, Path) else contextlib.nullcontext(source) as file:
+        file.seek(4)
+        stated, size = int.from_bytes(file.read(4), "little"), file.seek(0, io.SEEK_END)
+    if size < stated < _UNKNOWN_SIZE:
+        raise InputError(f"{name} is truncated: it holds {size} of {stated} bytes")
 
 
 def to_pcm(audio: Float[np.ndarray, " samples"]) -> Int16[np.ndarray, " samples"]:

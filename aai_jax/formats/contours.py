@@ -21,7 +21,7 @@ from aai_jax.formats.walls import read_wall
 _AAA_FAN_COLUMNS = 2 * 42
 _AAA_POINT = r"x ?(\d+)( .*)?"
 _LEAST_LIKELIHOOD = 0.6  # DeepLabCut's own default cut-off.
-_CONTOUR_NAMES = ("contour", "id", "frame", "time", "repetition", "rep", "word", "file")
+_CONTOUR_NAMES = ("contour", "id", "frame", "time", "repetition", "rep", "trial", "word", "file")
 
 
 class Contours(NamedTuple):

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from aai_jax.errors import InputError
@@ -175,6 +176,9 @@ def keep_consistent(
 ) -> tuple[list[Recording], list[Skipped]]:
     """Trimmed recordings of one image size and frame rate. Refuses to blend or guess."""
     advice = "if the files are whole, give the true rate as data.frame_rate"
+    blank = [each for each in recordings if not np.ptp(each.frames, axis=(1, 2)).any()]
+    skipped = skipped + [Skipped(each.name, "every frame is blank") for each in blank]
+    recordings = [each for each in recordings if each not in blank]
     if recordings and not rate_was_given:
         usual = statistics.mode(recording.frame_rate for recording in recordings)
         faults = {recording: _rate_fault(recording, usual) for recording in recordings}

@@ -13,12 +13,24 @@ import numpy as np
 
 from aai_jax.errors import InputError
 
+RUN_RESULTS = (
+    "checkpoints",
+    "history.csv",
+    "metrics.json",
+    "scores.csv",
+    "report.html",
+    "prediction.mp4",
+    "figures",
+)
+
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a hidden sibling of `path`, with its suffix, which becomes `path` on success."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file to write")
+    if blocking := [parent for parent in path.parents if parent.is_file()]:
+        raise InputError(f"cannot write {path}: {blocking[0]} is a file, not a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
@@ -29,7 +41,9 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:
-    """Stops if `out` is one of `inputs`, under whatever name."""
+    """Stops if `out` is one of `inputs`, under whatever name, or one of a run's own files."""
+    if out.name in ("config.json", *RUN_RESULTS) and (out.parent / "checkpoints").is_dir():
+        raise InputError(f"{out} belongs to a run and would be overwritten; choose another output")
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out} is an input and would be overwritten; choose another output")
 

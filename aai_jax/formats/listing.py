@@ -92,7 +92,9 @@ def list_files(path: Path) -> list[File]:
     return [
         File(place, file, file.stat().st_size)
         for file in sorted(found)
-        if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix())) and file.is_file()
+        if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix()))
+        and file.is_file()
+        and not _is_a_runs(file)
     ]
 
 
@@ -116,6 +118,11 @@ def _list_zip(path: Path) -> list[File]:
         for member in sorted(_open_zip(path).infolist(), key=lambda member: member.filename)
         if _is_wanted(place := PurePosixPath(member.filename.replace("\\", "/").lstrip("/")))
     ]
+
+
+def _is_a_runs(file: Path) -> bool:
+    """A run folder may lie inside the corpus that it was trained on."""
+    return file.name == "prediction.mp4" and (file.parent / "metrics.json").exists()
 
 
 def _is_wanted(path: PurePosixPath) -> bool:

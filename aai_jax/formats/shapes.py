@@ -18,10 +18,12 @@ def write_shapes(
     frame_rate: float,
     phones: Sequence[Phone] = (),
     codes: Float[np.ndarray, "time 2"] | None = None,
+    predicted: bool = False,
 ) -> None:
     """`frame, time, g1..gN, x1, y1 .. xN, yN`, with NaN as an empty cell.
 
-    Phones add `vowel, token`, and a path over a vowel map adds `code_1, code_2`.
+    Phones add `vowel, token`, and a path over a vowel map adds `code_1, code_2`. A last column
+    of ones, `predicted`, marks shapes that were not measured.
     """
     lines = range(1, distances.shape[1] + 1)
     header = ["frame", "time", *(f"g{line}" for line in lines)]
@@ -39,6 +41,9 @@ def write_shapes(
     if codes is not None:
         header += ["code_1", "code_2"]
         columns += codes.T.round(3).tolist()
+    if predicted:
+        header.append("predicted")
+        columns.append([1] * len(times))
     write_csv(path, header, zip(*columns, strict=True))
 
 

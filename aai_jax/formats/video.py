@@ -41,12 +41,18 @@ def read_video(source: Source) -> Video:
         stream = container.streams.video[0]
         _check_size(name, stream.frames, stream.height, stream.width)
         to_grey = VideoReformatter()
-        pixels, packets = bytearray(), 0
+        pixels, packets, reached = bytearray(), 0, 0.0
         stamps: list[float] = []
         shape = None
-        for packet in container.demux(stream):
+        for packet in container.demux():
+            if packet.pts is not None:
+                reached = max(
+                    reached, float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                )
+            if packet.stream.index != stream.index:
+                continue
             packets += 1
-            for frame in packet.decode():
+            for frame in stream.decode(packet):
                 shape = shape or (frame.height, frame.width)
                 if shape != (frame.height, frame.width):
                     raise InputError(f"{name} changes its image size at frame {len(stamps)}")
@@ -62,7 +68,7 @@ def read_video(source: Source) -> Video:
                 pixels += grey.to_ndarray().tobytes()
                 stamps.append(frame.time)
         stated_rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
-        stated_frames = stream.frames
+        stated_frames, stated_seconds = stream.frames, (container.duration or 0) / av.time_base
         start = float((stream.start_time or 0) * (stream.time_base or 0)) - start_of(container)
     if shape is None:
         raise InputError(f"{name} has no frames")
@@ -73,7 +79,15 @@ def read_video(source: Source) -> Video:
         frames, rate = _at_constant_rate(name, frames, np.sort(np.array(stamps)), stated_rates)
     if max(packets, len(frames) + 1) < stated_frames:
         raise InputError(f"{name} is truncated: it holds {len(frames)} of {stated_frames} frames")
+    if 0 < reached < stated_seconds - 0.5:
+        raise InputError(f"{name} is truncated: it holds {reached:.1f} of {stated_seconds:.1f} s")
     return Video(frames, rate, max(0.0, start))
+
+
+def read_comment(path: Path) -> str:
+    """What `write_video` was given as `comment`."""
+    with open_container(path) as container:
+        return container.metadata.get("comment", "")
 
 
 def _at_constant_rate(

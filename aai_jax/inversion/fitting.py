@@ -104,7 +104,9 @@ def set_up(
         params = network.solve(data.train.arrays, data.valid.arrays)
     else:
         frames, inputs = sum(networks.context_of(network)) + 1, data.train.arrays.features.shape[1]
-        params = _initialise(network, init_key, np.zeros((1, frames, inputs), np.float32))
+        params = _initialise(
+            network, constants.output_shape, init_key, np.zeros((1, frames, inputs), np.float32)
+        )
     recipe = Recipe(
         objective,
         patience=config.train.patience,
@@ -117,6 +119,18 @@ def set_up(
     return TrainState.create(recipe, params, train_key, config.train.learning_rate), data
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _initialise(network: nn.Module, key: Key, heard: Float[Array, "1 heard inputs"]) -> PyTree:
-    return network.init(key, heard)["params"]
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _initialise(
+    network: nn.Module, shape: tuple[int, ...], key: Key, heard: Float[Array, "1 heard inputs"]
+) -> PyTree:
+    """Also holds a user's network to the contract, where the message can still be plain."""
+    drawn, variables = network.init_with_output(key, heard)
+    name = type(network).__name__
+    if np.shape(drawn) != (1, 1, *shape):
+        raise InputError(
+            f"{name} turns {heard.shape}, one frame and its context, into {np.shape(drawn)}; "
+            f"it must give {(1, 1, *shape)}"
+        )
+    if others := sorted(set(variables) - {"params"}):
+        raise InputError(f"{name} keeps {others[0]}, but only params are trained; use LayerNorm")
+    return variables["params"]

@@ -9,15 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from flax.errors import FlaxError
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PyTree
 
+from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.inversion import front_ends, networks
-from aai_jax.inversion.front_ends import FrontEnd, Rows
+from aai_jax.inversion.front_ends import Audio, FrontEnd, Rows
 from aai_jax.inversion.images import Basis
 from aai_jax.inversion.networks import layers
-from aai_jax.inversion.speech import Voice
+from aai_jax.inversion.speech import FAR, Voice
 from aai_jax.runs import RunFolder
 
 Images = Float[np.ndarray, "frames height width"]
@@ -95,6 +97,18 @@ class InversionModel:
         waveform = clock.resample(clock.as_waveform(audio, sample_rate), sample_rate)
         return self.front_end(waveform, self.frame_rate)
 
+    def doubts(self, audio: Audio) -> list[str]:
+        """Reasons not to trust the prediction for this sound, as sentences."""
+        distance = self.constants.voice.distance(audio)
+        if np.isinf(distance):
+            return ["The sound is silent, so the prediction shows no speech."]
+        if distance > FAR:
+            return [
+                f"The sound is far from what the model was trained on (distance {distance:.1f}, "
+                "where its own speaker has about 1): another voice, microphone, bandwidth or noise."
+            ]
+        return []
+
     def draw(self, rows: Rows) -> Iterator[Images]:
         """The frames for these features, a block at a time, so that any length fits in memory."""
         return (images[: len(rows) - times[0]] for times, images in self.draw_blocks(rows))
@@ -112,7 +126,10 @@ class InversionModel:
     def _on_device(self) -> tuple[PyTree, Basis | None]:
         frames = sum(networks.context_of(self.network)) + 1
         heard = self.constants.standardise(np.tile(self.constants.feature_mean, (1, frames, 1)))
-        params = layers.round_kernels(self.network, self.params, heard)
+        try:
+            params = layers.round_kernels(self.network, self.params, heard)
+        except FlaxError as error:
+            raise InputError("the saved weights do not fit this model's code") from error
         return jax.device_put((params, self.constants.basis))
 
 

@@ -48,7 +48,7 @@ def inverter() -> ConfigDict:
     config = paper("inverter")
     config.data.repair = True
     config.features = ConfigDict({"name": "log_mel", "bands": 32})
-    config.model.update(context_seconds=0.7, width=128, depth=8, dropout=0.07, members=3)
+    config.model.update(context_seconds=0.7, width=192, depth=8, dropout=0.07, members=3)
     config.components = 48
     config.train.update(
         max_epochs=200,

@@ -58,7 +58,9 @@ def viewer_data(
             "columns": columns,
             "phones": [phone[:3] for phone in phones],
             "wall": _rounded(wall),
-            "vowels": vowels and [[name, *_rounded(code)] for name, code in vowels.items()],
+            "vowels": None
+            if vowels is None
+            else [[name, *_rounded(code)] for name, code in vowels.items()],
             "panels": [
                 {
                     "title": title,

@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import logging
 import re
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from aai_jax.formats.distances import GRID_COLUMN
 from aai_jax.formats.labels import read_labels
 from aai_jax.formats.tables import Table, read_table
 
+log = logging.getLogger(__name__)
+
+_LITTER = re.compile(r"(^|/)(\.|__MACOSX)")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".con", ".mat")
 _FILE_COLUMN = "file|path|file ?name"
 
@@ -51,6 +55,9 @@ def find_sources(path: Path, setup: Setup, include: str = "") -> list[Source]:
     if path.is_dir():
         names = sorted(file.relative_to(path).as_posix() for file in path.rglob("*"))
         sources = [Source(path / name, name, setup) for name in names if _holds_tongues(name)]
+        visible = (name for name in names if (path / name).is_file() and not _LITTER.search(name))
+        if others := [name for name in visible if not _holds_tongues(name)]:
+            log.info("Passed over %d files, such as %s.", len(others), ", ".join(others[:3]))
     elif (manifest := _as_manifest(path)) is not None:
         sources = _read_manifest(manifest, path.parent, setup)
     else:
@@ -65,8 +72,8 @@ def find_sources(path: Path, setup: Setup, include: str = "") -> list[Source]:
 
 
 def _holds_tongues(name: str) -> bool:
-    is_litter = re.search(r"(^|/)(\.|__MACOSX)|(?i:palate|wall|readme)[^/]*$", name)
-    return name.lower().endswith(_SUFFIXES) and not is_litter
+    is_other = re.search(r"(?i)(palates?|wall|readme)(?![a-z])[^/]*$", name)
+    return name.lower().endswith(_SUFFIXES) and not is_other and not _LITTER.search(name)
 
 
 def _as_manifest(path: Path) -> Table | None:

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import PyTree
 from tqdm import tqdm
 
-from aai_jax.errors import DivergedError
+from aai_jax.errors import DivergedError, InputError
 from aai_jax.training import checkpoints, loop
 from aai_jax.training.history import Epoch, History
 from aai_jax.training.loop import Data, TrainState
@@ -67,10 +67,9 @@ def train(
             f"the loss diverged to {state.valid_loss:.3g} in epoch {state.epoch}; {workdir} keeps "
             f"the best weights, from epoch {state.best_epoch}. Try a lower train.learning_rate"
         )
-    log.info(
-        "Trained for %d epochs; the best validation loss, %.5g, came in epoch %d.",
-        *(state.epoch, state.best_loss, state.best_epoch),
-    )
+    if state.epoch:
+        best = state.best_loss, state.best_epoch, state.epoch
+        log.info("Trained. The best validation loss, %.5g, came in epoch %d of %d.", *best)
     return state
 
 
@@ -140,4 +139,7 @@ def _flatten(state: TrainState) -> dict[str, np.ndarray]:
 
 
 def _unflatten(like: TrainState, arrays: dict[str, np.ndarray]) -> TrainState:
-    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in _flatten(like)])
+    wanted = _flatten(like)
+    if jax.tree.map(np.shape, wanted) != jax.tree.map(np.shape, arrays):
+        raise InputError("the saved weights do not fit this model's code; choose another --workdir")
+    return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])

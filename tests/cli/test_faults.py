@@ -7,10 +7,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import aai_jax
-from aai_jax import runs
+from aai_jax import presets, runs
 from aai_jax.formats.video import read_video, write_video
 from aai_jax.training.history import read_history
 from tests.media import tone
@@ -115,3 +116,62 @@ def test_a_newer_format_is_refused_plainly(run):
     (run / "config.json").write_text(json.dumps(stored | {"format_version": 99}))
     with pytest.raises(ValueError, match="newer aai-jax"):
         aai_jax.load(run)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("nn.Dense(3)(x)", r"must give \(1, 1, 48\)"),
+        ("nn.Dense(48)(nn.BatchNorm(False)(x))", "keeps batch_stats"),
+    ],
+)
+def test_a_users_network_is_held_to_the_contract(cli, corpus, tmp_path, body, message):
+    (tmp_path / "own.py").write_text(
+        "from flax import linen as nn\n"
+        "from aai_jax import presets\n"
+        "from aai_jax.inversion import networks\n"
+        "@networks.register('own')\n"
+        "class Own(nn.Module):\n"
+        f"    __call__ = nn.compact(lambda self, x: {body})\n"
+        "def get_config():\n"
+        "    config = presets.inverter()\n"
+        "    config.model = {'name': 'own'}\n"
+        "    return config\n"
+    )
+    with pytest.raises(SystemExit, match=message):
+        cli(
+            f"--config={tmp_path}/own.py", f"--config.data.path={corpus}", f"--workdir={tmp_path}/r"
+        )
+    assert runs.check_resumable(tmp_path / "r", presets.ridge()) is None
+
+
+def test_weights_that_no_longer_fit_the_code_are_named(run):
+    stored = json.loads((run / "config.json").read_text())
+    stored["config"]["model"]["width"] += 1
+    (run / "config.json").write_text(json.dumps(stored))
+    with pytest.raises(ValueError, match="do not fit"):
+        aai_jax.load(run).predict(tone(1), 20_000)
+
+
+def test_tongues_without_a_speaker_are_the_runs_own(cli, tongue_run, tmp_path):
+    run = shutil.copytree(tongue_run, tmp_path / "run")
+    model, header = aai_jax.load(run), ",".join(f"g{line}" for line in range(1, 14))
+    for folder, vowel, results in (("one", "u", "x"), ("two", "i", "x-2")):
+        (tmp_path / folder).mkdir()
+        mm = model.decode([model.vowels[vowel]])
+        np.savetxt(tmp_path / folder / "x.csv", mm, delimiter=",", header=header, comments="")
+        cli("evaluate", f"--workdir={run}", tmp_path / folder / "x.csv")
+        row = pd.read_csv(run / "evaluations" / results / "scores.csv").iloc[0]
+        assert [row.code_1, row.code_2] == pytest.approx(model.encode(mm)[0], abs=1e-3)
+
+
+def test_predict_replaces_only_its_own_files(cli, run, corpus, tmp_path):
+    home = shutil.copytree(corpus / "valid", tmp_path / "valid")
+    (tmp_path / "traced.csv").write_text("frame,time,g1\n")
+    words, before = ("predict", f"--workdir={run}", home / "d.wav"), contents(tmp_path)
+    for out in (home, tmp_path / "traced.html", run / "report.html"):
+        with pytest.raises(SystemExit, match=r"is no prediction|belongs to a run"):
+            cli(*words, f"--out={out}", "--format=avi")
+    assert contents(tmp_path) == before
+    for kind in ("avi", "avi", "mp4", "mp4"):
+        cli(*words, f"--out={tmp_path / 'new'}", f"--format={kind}")

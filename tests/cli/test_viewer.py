@@ -59,3 +59,12 @@ def test_a_predicted_page_fits_a_phone(page, cli, trained, speech, tmp_path):
         open_viewer(page, path)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.locator(".map").is_visible()
+
+
+def test_a_map_needs_no_vowel_labels(page, tmp_path):
+    tongue = viewer.Tongue(np.ones((5, 13)), np.ones((5, 13, 2)), np.arange(10.0).reshape(5, 2))
+    panels = [viewer.Panel("predicted", np.zeros((5, 16, 16), np.uint8), tongue)]
+    data = viewer.viewer_data(panels, tone(0.2), 25, wall=np.ones((4, 2)), vowels={})
+    viewer.write_viewer(tmp_path / "x.html", "x", [], data)
+    open_viewer(page, tmp_path / "x.html")
+    assert picture(page, ".map").any()

@@ -87,12 +87,20 @@ def test_unusable_recordings_are_named_with_the_reason(tmp_path):
     write_video(tmp_path / "mute.avi", ramp(25, 16, 16), 25)
     write_wav(tmp_path / "orphan.wav", tone(1))
     (tmp_path / "junk.avi").write_text("junk")
+    write_video(tmp_path / "black.avi", 0 * ramp(25, 16, 16), 25, tone(1))
+    touch(tmp_path, "run/metrics.json", "run/prediction.mp4")
     recordings, skipped = load(tmp_path)
     assert [(each.name, len(each.audio)) for each in recordings] == [
         ("good", 20_000),
         ("inside", 20_000),
     ]
-    reasons = {"long": "4.00 s", "mute": "no sound", "orphan": "no video", "junk": "cannot be read"}
+    reasons = {
+        "black": "blank",
+        "long": "4.00 s",
+        "mute": "no sound",
+        "orphan": "no video",
+        "junk": "cannot be read",
+    }
     assert dict(skipped).keys() == reasons.keys()
     assert all(reasons[name] in reason for name, reason in skipped)
 

@@ -65,9 +65,9 @@ def test_written_video_reads_back(tmp_path, suffix, tolerance):
         assert np.corrcoef(read_audio(path)[:19_000], tone(1)[:19_000])[0, 1] > 0.99
 
 
-@pytest.mark.parametrize("name", ["a.avi", "a.mp4"])
+@pytest.mark.parametrize("name", ["a.avi", "a.mov", "a.mkv"])
 def test_a_truncated_video_is_refused(tmp_path, name):
-    write_video(tmp_path / name, ramp(100), 25)
+    save_video(tmp_path / name, ramp(100), "mjpeg", "yuvj420p")
     content = (tmp_path / name).read_bytes()
     (tmp_path / name).write_bytes(content[: len(content) // 2])
     with pytest.raises(InputError, match=name):
@@ -78,7 +78,8 @@ def test_unusable_sound_is_named(tmp_path):
     (tmp_path / "text.wav").write_text("not sound")
     wavfile.write(tmp_path / "empty.wav", 20_000, np.zeros(0, np.int16))
     wavfile.write(tmp_path / "nan.wav", 20_000, np.full(99, np.nan, np.float32))
-    for name in ("text.wav", "empty.wav", "nan.wav", "missing.wav"):
+    (tmp_path / "cut.wav").write_bytes(save_sound(tmp_path / "a.wav", tone(1)).read_bytes()[:9000])
+    for name in ("cut.wav", "text.wav", "empty.wav", "nan.wav", "missing.wav"):
         with pytest.raises(InputError, match=name):
             read_audio(tmp_path / name)
 

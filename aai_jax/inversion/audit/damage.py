@@ -114,7 +114,7 @@ def clipping(recording: Recording) -> list[Problem]:
     size = abs(recording.audio)
     peak = np.percentile(size, 99.95)
     at_peak, near_peak = (int(np.sum(size > share * peak)) for share in (0.92, 0.84))
-    if at_peak < max(2 * (near_peak - at_peak), 0.002 * len(size), 20):
+    if at_peak < max(2 * (near_peak - at_peak), 0.002 * len(size), 40):
         return []
     message = f"{at_peak / len(size):.1%} of the sound is clipped"
     return [Problem("clipped", 0.0, recording.seconds, message)]

@@ -17,7 +17,7 @@ class Inverter(nn.Module):
     output_shape: tuple[int, ...]
     frame_rate: float
     context_seconds: float = 0.7  # On each side.
-    width: int = 128
+    width: int = 192
     depth: int = 8
     dropout: float = 0.07
     members: int = 3
