@@ -2,7 +2,7 @@
 
 python run.py --config=configs/demo.py
 
-Under a minute on two cores, to a test r2 of about 0.75.
+Under a minute on two cores, to a test r2 of about 0.8.
 """
 
 from ml_collections import ConfigDict
