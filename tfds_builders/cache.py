@@ -6,11 +6,14 @@ import hashlib
 import io
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import filelock
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import shuffle
 
 log = logging.getLogger("aai_jax.data")
 
@@ -65,6 +68,8 @@ class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
             folder.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(folder.parent / ".lock"):
                 if not folder.exists():
-                    super().download_and_prepare(**kwargs)
+                    # Past 1 GB, TFDS would spill a split to disk, which needs TensorFlow.
+                    with mock.patch.object(shuffle, "MAX_MEM_BUFFER_SIZE", math.inf):
+                        super().download_and_prepare(**kwargs)
         # Another process may have been the one that prepared it.
         self.info.read_from_directory(folder)

@@ -32,8 +32,10 @@ def recording_features() -> dict[str, Any]:
     }
 
 
-def to_records(recordings: Iterable[Recording]) -> Iterator[Record]:
-    for recording in recordings:
+def to_records(recordings: list[Recording]) -> Iterator[Record]:
+    """Empties the list as it goes, since TFDS keeps a copy of each record until the last."""
+    while recordings:
+        recording = recordings.pop(0)
         yield {
             "name": recording.name,
             "audio": recording.audio,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -89,7 +89,7 @@ class UscTimit(RecordingsBuilder):
         return {name: self._generate_examples(convert(split)) for name, split in splits.items()}
 
 
-def _frame_pairs(recordings: Iterable[Recording]) -> Iterator[Record]:
+def _frame_pairs(recordings: list[Recording]) -> Iterator[Record]:
     for recording in recordings:
         if recording.frames.shape[1:] != (68, 68):
             raise InputError(f"{recording.name} is not 68x68; use the `_recordings` config")

@@ -94,3 +94,9 @@ def test_a_download_lands_where_later_runs_look(tree, data_dir, monkeypatch):
     sources.download_unless_present(data)
     assert sources.load_dataset(data).splits["test"][0].name == "usctimit_mri_f1_146_150"
     assert len(tfds.data_source("usc_timit/f1_recordings", split="train")) == 2
+
+
+def test_a_split_beyond_tfdss_memory_buffer_needs_no_tensorflow(tmp_path, monkeypatch):
+    monkeypatch.setattr(tfds.core.shuffle, "MAX_MEM_BUFFER_SIZE", 100)
+    save_take(tmp_path / "large.avi", seconds=4, hertz=123)
+    assert len(RtmriFolder(path=tmp_path).load().splits["test"][0].frames) == 20
