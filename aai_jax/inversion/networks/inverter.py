@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
@@ -19,7 +20,7 @@ class Inverter(nn.Module):
     context_seconds: float = 0.7  # On each side.
     width: int = 192
     depth: int = 8
-    dropout: float = 0.07
+    noise: float = 0.15  # Added to the standardised features in training.
     members: int = 3
     matmul_dtype: str = "auto"
 
@@ -41,7 +42,7 @@ class Inverter(nn.Module):
             math.prod(self.output_shape),
             self.width,
             self.dilations,
-            self.dropout,
+            self.noise,
             self.matmul_dtype,
         )
         _, each = nn.scan(  # A loop that is compiled once, with new weights for each member.
@@ -55,28 +56,23 @@ class Inverter(nn.Module):
 
 
 class ResidualStack(nn.Module):
-    """A residual three-tap convolution for each dilation, without padding.
-
-    Dropout removes a channel for a whole clip, or a frame in all channels: neighbouring frames
-    are so alike that dropping single values would hide nothing.
-    """
+    """A residual three-tap convolution for each dilation, without padding."""
 
     outputs: int
     width: int
     dilations: tuple[int, ...]
-    dropout: float
+    noise: float
     matmul_dtype: str
 
     @nn.compact
     def __call__(self, x: Features) -> Float[Array, "batch time outputs"]:
-        resting = not self.has_rng("dropout")
-        drop_channels = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=resting)
-        drop_frames = nn.Dropout(self.dropout / 2, broadcast_dims=(2,), deterministic=resting)
-        x = drop_frames(Dense(self.width, self.matmul_dtype)(x))
+        if self.has_rng("dropout"):
+            x += self.noise * jax.random.normal(self.make_rng("dropout"), x.shape)
+        x = Dense(self.width, self.matmul_dtype)(x)
         for step in self.dilations:
-            y = drop_channels(nn.relu(nn.LayerNorm()(x)))
+            y = nn.gelu(nn.LayerNorm()(x))
             taps = jnp.concatenate([y[:, : -2 * step], y[:, step:-step], y[:, 2 * step :]], -1)
             x = x[:, step:-step] + Dense(self.width, self.matmul_dtype)(taps)
-        x = drop_channels(nn.relu(nn.LayerNorm()(x)))
+        x = nn.gelu(nn.LayerNorm()(x))
         # Starting from zero, the first prediction is the mean frame.
         return Dense(self.outputs, self.matmul_dtype, nn.initializers.zeros)(x)
