@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -89,8 +90,8 @@ class InversionModel:
         """Frames in 0..1 at `frame_rate`, for sound in -1..1. Frame k is at k / frame_rate."""
         rows = self.features(audio, sample_rate)
         images = np.empty((len(rows), *self.constants.mean_frame.shape), np.float32)
-        for index, block in enumerate(self.draw(rows)):
-            images[index * _BLOCK_FRAMES :][: len(block)] = block
+        for times, block in self.draw_blocks(rows):
+            images[times[0] :][: len(block)] = block[: len(rows) - times[0]]
         return images
 
     def features(self, audio: ArrayLike, sample_rate: float) -> Rows:
@@ -116,11 +117,14 @@ class InversionModel:
     def draw_blocks(self, rows: Rows) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
         """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
         before, after = networks.context_of(self.network)
-        for first in range(0, len(rows), _BLOCK_FRAMES):
-            times = np.arange(first - before, first + _BLOCK_FRAMES + after)
+        at_once = getattr(self.network, "frames_at_once", _BLOCK_FRAMES)
+        size = math.gcd(at_once, _BLOCK_FRAMES)
+        for first in range(0, len(rows), at_once):
+            times = np.arange(first - before, first + at_once + after)
             heard = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
             images = np.asarray(_draw(self.network, *self._on_device, heard))
-            yield times[before:][:_BLOCK_FRAMES], images
+            for start in range(0, min(at_once, len(rows) - first), size):
+                yield times[before + start :][:size], images[start:][:size]
 
     @functools.cached_property
     def _on_device(self) -> tuple[PyTree, Basis | None]:

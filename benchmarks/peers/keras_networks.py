@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from benchmarks.peers.protocol import BATCH, SIDE, Work, serve
+from benchmarks.peers.protocol import BATCH, SIDE, Predict, Work, serve
 
 
 def _normal() -> keras.Initializer:
@@ -43,7 +43,7 @@ def lstm() -> list[keras.Layer]:
 
 def set_up(
     network: str, variant: str, features: np.ndarray, images: np.ndarray
-) -> tuple[Work, Work, int]:
+) -> tuple[Work, Predict, int]:
     keras.config.set_dtype_policy("mixed_bfloat16" if variant == "bfloat16" else "float32")
     stack = {"fcdnn": fcdnn, "cnn": cnn, "lstm": lstm}[network]()
     model = keras.Sequential([keras.Input(features.shape[1:]), *stack])
@@ -52,9 +52,9 @@ def set_up(
     def train() -> None:
         model.fit(features, images, BATCH, verbose=0)
 
-    def predict() -> None:  # Quicker than `model.predict`, which builds a dataset at each call.
-        for first in range(0, len(features), BATCH):
-            model.predict_on_batch(features[first : first + BATCH])
+    def predict(batch: int) -> None:  # `model.predict` is slower: it builds a dataset each time.
+        for first in range(0, len(features), batch):
+            model.predict_on_batch(features[first : first + batch])
 
     return train, predict, model.count_params()
 

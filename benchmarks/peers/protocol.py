@@ -1,5 +1,6 @@
 """What the peers share: `python -m benchmarks.peers.NAME NETWORK VARIANT STEPS` prints JSON."""
 
+import functools
 import json
 import sys
 import time
@@ -8,11 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 BATCH, FEATURES, WINDOW, SIDE = 128, 25, 10, 68
+PREDICTION_BATCHES = (64, 128, 512)  # A peer gets whichever suits it best.
 REPEATS = 3
 
 Work = Callable[[], object]
+Predict = Callable[[int], object]  # In batches of this size.
 # (network, variant, features, images) -> (train for an epoch, predict every frame, parameters)
-SetUp = Callable[[str, str, np.ndarray, np.ndarray], tuple[Work, Work, int]]
+SetUp = Callable[[str, str, np.ndarray, np.ndarray], tuple[Work, Predict, int]]
 
 
 def serve(set_up: SetUp) -> None:
@@ -24,7 +27,8 @@ def serve(set_up: SetUp) -> None:
     features = rng.standard_normal((frames, *heard), np.float32)
     images = rng.random((frames, SIDE * SIDE), np.float32)
     train, predict, parameters = set_up(network, variant, features, images)
-    rates = {"train": frames / _best_time(train), "predict": frames / _best_time(predict)}
+    predicting = min(_best_time(functools.partial(predict, size)) for size in PREDICTION_BATCHES)
+    rates = {"train": frames / _best_time(train), "predict": frames / predicting}
     print(json.dumps(rates | {"parameters": parameters}))
 
 

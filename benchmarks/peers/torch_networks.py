@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.peers.protocol import BATCH, FEATURES, SIDE, Work, serve
+from benchmarks.peers.protocol import BATCH, FEATURES, SIDE, Predict, Work, serve
 
 
 def _linear(inputs: int, outputs: int) -> nn.Linear:
@@ -75,7 +75,7 @@ def lstm() -> nn.Module:
 
 def set_up(
     network: str, variant: str, features: np.ndarray, images: np.ndarray
-) -> tuple[Work, Work, int]:
+) -> tuple[Work, Predict, int]:
     torch.set_flush_denormal(True)  # As XLA and TensorFlow do.
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = {"fcdnn": fcdnn, "cnn": cnn, "lstm": lstm}[network]().to(device)
@@ -93,9 +93,9 @@ def set_up(
             optimizer.step()
         return loss.item()
 
-    def predict() -> None:
+    def predict(batch: int) -> None:
         with torch.no_grad(), autocast():  # One context, so that the weights are cast once.
-            for block in x.split(BATCH):
+            for block in x.split(batch):
                 forward(block).float().cpu().numpy()
 
     return train, predict, sum(each.numel() for each in model.parameters())

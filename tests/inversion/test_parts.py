@@ -11,6 +11,7 @@ from aai_jax.inversion.fitting import Heard
 from aai_jax.inversion.images import Basis, scale_frames
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import ridge
+from aai_jax.inversion.networks.ridge import Ridge
 from aai_jax.inversion.objective import Objective
 from aai_jax.recording import Recording
 
@@ -76,15 +77,20 @@ def test_ridge_is_scikit_learns(heard, monkeypatch):
     np.testing.assert_allclose(state.params["map"]["kernel"], expected, atol=1e-3)
 
 
-def test_blocks_join_without_a_seam(heard):
+@pytest.mark.parametrize("at_once", [64, 128, 512])
+def test_blocks_join_without_a_seam(heard, monkeypatch, at_once):
+    monkeypatch.setattr(Ridge, "frames_at_once", at_once, raising=False)
     config = presets.ridge()
     constants = fitting.measure_constants(config, heard[:2])
     state, _ = fitting.set_up(config, constants, heard[:2], heard[2:])
     network, rows = state.recipe.loss.network, heard[2].rows
-    model = InversionModel(None, network, state.params, constants, phantom.FRAME_RATE, "")
+    model = InversionModel(
+        lambda *_: rows, network, state.params, constants, phantom.FRAME_RATE, ""
+    )
     padded = np.pad(constants.standardise(rows), (network.context, (0, 0)), "edge")
     whole = constants.basis.decode(network.apply({"params": state.params}, padded[None]))[0]
     np.testing.assert_allclose(np.concatenate(list(model.draw(rows))), whole.clip(0, 1), atol=1e-5)
+    np.testing.assert_allclose(model.predict(np.zeros(9), 20_000), whole.clip(0, 1), atol=1e-5)
 
 
 def test_structural_terms_add_to_the_loss_and_have_gradients(heard):

@@ -4,7 +4,8 @@ A network is a Flax module from `[batch, before + time + after, features]` to
 `[batch, time, *output_shape]`, where `before, after` is its optional `context` attribute, in
 frames. It is built with the keys of `config.model`, and with `output_shape` and `frame_rate` if it
 has such fields. It is given a "dropout" random stream in training only, when it may put an
-ensemble's members on a leading axis. A `solve(train, valid)` method replaces random weights.
+ensemble's members on a leading axis. A `solve(train, valid)` method replaces random weights, and
+`frames_at_once`, a power of two, sets how many frames one call draws in prediction.
 """
 
 import dataclasses

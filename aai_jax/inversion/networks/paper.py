@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import ClassVar
 
 from flax import linen as nn
 from jaxtyping import Array, Float
@@ -22,6 +23,7 @@ class FCDNN(nn.Module):
     width: int = 1000
     depth: int = 5
     matmul_dtype: str = "auto"
+    frames_at_once: ClassVar[int] = 512  # Each call reads every weight from memory.
 
     @nn.compact
     def __call__(self, x: Features) -> Images:
@@ -38,6 +40,7 @@ class CNN(nn.Module):
     width: int = 500
     channels: int = 8
     matmul_dtype: str = "auto"
+    frames_at_once: ClassVar[int] = 64  # So that its many planes stay in cache.
 
     @nn.compact
     def __call__(self, x: Features) -> Images:
@@ -58,6 +61,7 @@ class LSTM(nn.Module):
     width: int = 575
     window: int = 10
     matmul_dtype: str = "auto"
+    frames_at_once: ClassVar[int] = 256
 
     @property
     def context(self) -> tuple[int, int]:
