@@ -39,13 +39,13 @@ def main(args: argparse.Namespace) -> None:
     try:
         corpus = find_corpus(args.path, args.speaker, args.include)
     except InputError as error:
-        raise InputError(re.sub(r" data\.(speaker|include)\b", r" --\1", str(error))) from error
+        raise InputError(_with_flags(str(error))) from error
     recordings, skipped = read_corpus(corpus, args.frame_rate)
     notes = []
     try:
         _, skipped = keep_consistent(args.path, recordings, skipped, bool(args.frame_rate))
     except InputError as error:
-        notes.append(f"Training would stop: {error}")
+        notes.append(f"Training would stop: {_with_flags(str(error))}")
         if len(recordings) == 1:
             skipped.append(Skipped(recordings[0].name, "training would stop at it: see below"))
     findings = _with_files(audit(recordings), skipped)
@@ -60,12 +60,17 @@ def main(args: argparse.Namespace) -> None:
     print(f"Pictures: {page}")
 
 
+def _with_flags(advice: str) -> str:
+    """The readers name a config's settings, which are flags here."""
+    return re.sub(r" data\.(speaker|include|frame_rate)\b", r" --\1", advice)
+
+
 def _with_files(findings: Sequence[Finding], skipped: Sequence[Skipped]) -> list[Finding]:
     """Adds the files that cannot be used to the findings on those that can."""
     by_name = {finding.name: finding for finding in findings}
     for name, reason in skipped:
         finding = by_name.get(name, Finding(name, 0.0))
-        problem = Problem("file", 0.0, finding.seconds, reason)
+        problem = Problem("file", 0.0, finding.seconds, _with_flags(reason))
         by_name[name] = dataclasses.replace(finding, problems=(*finding.problems, problem))
     return list(by_name.values())
 

@@ -40,7 +40,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=[suffix[1:] for suffix in _SUFFIXES],
-        default="mp4",
         help="of the files written to a folder (default: mp4)",
     )
     shapes = parser.add_argument_group("tongue shapes, also written as a .csv (default: the run's)")
@@ -85,18 +84,20 @@ def _refuse_replacing_measurements(path: Path) -> None:
             raise InputError(f"{path} is there already, and is no prediction; choose another --out")
 
 
-def _plan(sources: list[Path], out: Path, folder_format: str) -> dict[Path, Path]:
+def _plan(sources: list[Path], out: Path, file_format: str | None) -> dict[Path, Path]:
     """The file to write for each input."""
     for source in sources:
         if not source.is_file():
             raise InputError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}")
     if out.is_dir() or not out.suffix:
-        outputs = {source: out / f"{source.stem}.{folder_format}" for source in sources}
+        outputs = {source: out / f"{source.stem}.{file_format or 'mp4'}" for source in sources}
         if len({str(path).lower() for path in outputs.values()}) < len(outputs):
             raise InputError("two inputs have the same name; give each its own --out")
         return outputs
     if out.suffix.lower() not in _SUFFIXES:
         raise InputError(f"--out must be a folder or end in {', '.join(_SUFFIXES)}, not {out.name}")
+    if file_format and out.suffix.lower() != f".{file_format}":
+        raise InputError(f"--format={file_format} contradicts {out.name}; it is for a folder")
     if len(sources) > 1:
         raise InputError(f"there are {len(sources)} inputs, so --out must be a folder")
     return {sources[0]: out}

@@ -77,7 +77,8 @@ def _corpus(data: ConfigDict) -> Dataset:
         log.info("Data: %s, speaker %s, with the paper's split.", kind, corpus.speaker)
         config = f"{data.speaker.lower() or corpus.speaker}_recordings"
         return usc_timit.UscTimit(config=config, **choice).load()
-    log.info("Data: a folder of recordings%s.", corpus.speaker and f" of {corpus.speaker}")
+    kind = "one recording" if len(corpus.takes) == 1 else "a folder of recordings"
+    log.info("Data: %s%s.", kind, corpus.speaker and f" of {corpus.speaker}")
     return rtmri_folder.RtmriFolder(speaker=data.speaker, **choice).load()
 
 

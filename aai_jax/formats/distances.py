@@ -63,10 +63,19 @@ def _question_units(table: Table, columns: list[str], mm: np.ndarray, labels: pd
             f"column {columns[column]}: {mm[row, column]:g} cannot be millimetres from the wall to "
             f"the tongue. Leave a missing value empty. {advice}",
         )
-    widest = pd.DataFrame(mm).max(axis=1).groupby(labels["speaker"]).transform("max").to_numpy()
+    own = pd.DataFrame(mm).max(axis=1)
+    widest = own.groupby(labels["speaker"]).transform("max").to_numpy()
     if (narrow := widest < _NARROWEST_TRACT_MM).any():
         raise table.error(
             narrow.argmax(),
             f"this speaker's largest distance is {widest[narrow.argmax()]:g}, too small for "
             f"millimetres. {advice}",
+        )
+    # A film may hold a swallow, which does close the tract. A shape that was chosen does not.
+    is_chosen = labels["frame"].isna().to_numpy() & ~np.isnan(mm).any(axis=1)
+    if (stray := is_chosen & (own < np.minimum(_NARROWEST_TRACT_MM, widest / 5)).to_numpy()).any():
+        raise table.error(
+            stray.argmax(),
+            f"this shape's largest distance is {own[stray.argmax()]:g}, where others reach "
+            f"{widest[stray.argmax()]:g}. Give every row in the same unit.",
         )

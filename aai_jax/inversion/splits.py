@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -19,6 +20,7 @@ _SPLIT_FOLDERS = {name: name for name in SPLITS} | {"val": "valid", "validation"
 
 _FEWEST_TEXTS = 5  # With fewer, holding two out would leave too little to learn from.
 _TEXTS_PER_HELD_OUT = 14
+_SHORTEST_HELD_OUT = 0.25  # Of the median recording.
 _SHARES = {"train": 0.7, "valid": 0.1, "test": 0.2}
 _GAP_SECONDS = 0.5  # Neighbouring frames are nearly the same, so the parts must not touch.
 _LARGEST_RECORD_BYTES = 2**28
@@ -45,7 +47,7 @@ def split_recordings(recordings: Sequence[Recording], fixed: dict[str, str | Non
     if not splits["train"]:
         raise InputError("no usable recording is left to train on")
     if wanted := [split for split in SPLITS[1:] if not splits[split]]:
-        texts = list(dict.fromkeys(_text_of(each.name) for each in splits["train"]))
+        texts = _scorable_texts(splits["train"])
         if len(texts) >= _FEWEST_TEXTS:
             splits |= _hold_out_texts(splits["train"], texts, wanted)
         else:
@@ -59,6 +61,12 @@ def split_recordings(recordings: Sequence[Recording], fixed: dict[str, str | Non
 def _text_of(name: str) -> str:
     """What repetitions share. The 75-speaker corpus also numbers each scan: `2drt_12_vcv1_r2`."""
     return re.sub(r"_r\d+(?=_|$)|(?<=_2drt)_\d+(?=_[a-z])", "", name.lower())
+
+
+def _scorable_texts(recordings: list[Recording]) -> list[str]:
+    """In order, without those so short, like a false start, that their score would be chance."""
+    enough = _SHORTEST_HELD_OUT * statistics.median(each.seconds for each in recordings)
+    return list(dict.fromkeys(_text_of(each.name) for each in recordings if each.seconds >= enough))
 
 
 def _hold_out_texts(recordings: list[Recording], texts: list[str], wanted: list[str]) -> Splits:

@@ -195,7 +195,8 @@ class TongueModel:
         `speaker` is a name from the training data, or one for each shape. Without it, the shapes
         are taken as the average speaker's.
         """
-        centred = _checked(mm, self.lines, "distances") - self.statistics.anatomy(speaker)
+        distances = _checked(mm, self.lines, "distances")
+        centred = distances - self._anatomy(speaker, distances)
         codes = self.coder.encode(centred.reshape(-1, self.lines))
         return ((codes - self._origin) @ self._to_chart).reshape(*centred.shape[:-1], 2)
 
@@ -203,7 +204,19 @@ class TongueModel:
         self, codes: ArrayLike, speaker: Speaker = None
     ) -> Float[np.ndarray, "*shapes lines"]:
         """Codes `[..., 2]` to distances `[..., lines]`: never negative, so never past the wall."""
-        return np.maximum(self.deviations(codes) + self.statistics.anatomy(speaker), 0)
+        deviations = self.deviations(codes)
+        return np.maximum(deviations + self._anatomy(speaker, deviations), 0)
+
+    def _anatomy(self, speaker: Speaker, shapes: np.ndarray) -> Float[np.ndarray, "*shapes lines"]:
+        anatomy = self.statistics.anatomy(speaker)
+        try:
+            np.broadcast_shapes(anatomy.shape, shapes.shape)
+        except ValueError:
+            raise InputError(
+                f"Give one speaker, or one for each of the {list(shapes.shape[:-1])} shapes, "
+                f"not {list(anatomy.shape[:-1])}."
+            ) from None
+        return anatomy
 
     def deviations(self, codes: ArrayLike) -> Float[np.ndarray, "*shapes lines"]:
         """What `decode` adds to a speaker's mean shape."""

@@ -50,6 +50,11 @@ def read_dataset(
     tables = [file for file in files if isinstance(file, Distances)]
     if tables:
         mm, laid = _join_tables(tables, sources, labels, chosen)
+        if choice.lines not in (LINES, mm.shape[1]) and not grids:
+            raise InputError(
+                f"{sources[0].path} has {mm.shape[1]} grid lines; data.lines={choice.lines} is "
+                "for contours, and cannot change a table."
+            )
     else:
         contours = [file for file in files if isinstance(file, Contours)]
         traces = _Traces(contours, sources, labels, chosen)

@@ -78,6 +78,13 @@ def test_prints_a_table(cli, corpus, tmp_path, monkeypatch, capsys):
     assert [path.name for path in tmp_path.iterdir()] == ["check.html"]
 
 
+def test_advice_names_the_commands_own_flag(cli, speaker, tmp_path, capsys):
+    write_video(tmp_path / "a.avi", speaker[0].frames, 30)
+    write_wav(tmp_path / "a.wav", speaker[0].audio)
+    cli("check", tmp_path, "--out", tmp_path / "found.html")
+    assert "give the true rate as --frame_rate" in capsys.readouterr().out
+
+
 def test_refuses_to_write_over_a_recording(cli, corpus):
     with pytest.raises(SystemExit, match=r"must end in \.json or \.html"):
         cli("check", corpus, "--out", corpus / "clean.wav")

@@ -94,6 +94,7 @@ def test_two_speakers_are_not_blended(cli, flags, corpus, tmp_path):
         ("trian", "no command 'trian'"),
         ("evaluate --workdir=.", "not a run folder"),
         ("predict --workdir=. faulty.py --out=x.png", "must be a folder or end in"),
+        ("predict --workdir=. faulty.py --out=x.mp4 --format=npy", "contradicts x.mp4"),
     ],
 )
 def test_bad_input_gets_one_line(cli, words, message, tmp_path, monkeypatch):
@@ -121,8 +122,8 @@ def test_a_newer_format_is_refused_plainly(run):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("nn.Dense(3)(x)", r"must give \(1, 1, 48\)"),
-        ("nn.Dense(48)(nn.BatchNorm(False)(x))", "keeps batch_stats"),
+        ("nn.Dense(3)(x)", r"must give \(1, 1, 96\)"),
+        ("nn.Dense(96)(nn.BatchNorm(False)(x))", "keeps batch_stats"),
     ],
 )
 def test_a_users_network_is_held_to_the_contract(cli, corpus, tmp_path, body, message):
@@ -171,7 +172,7 @@ def test_predict_replaces_only_its_own_files(cli, run, corpus, tmp_path):
     words, before = ("predict", f"--workdir={run}", home / "d.wav"), contents(tmp_path)
     for out in (home, tmp_path / "traced.html", run / "report.html"):
         with pytest.raises(SystemExit, match=r"is no prediction|belongs to a run"):
-            cli(*words, f"--out={out}", "--format=avi")
+            cli(*words, f"--out={out}", *["--format=avi"] * out.is_dir())
     assert contents(tmp_path) == before
     for kind in ("avi", "avi", "mp4", "mp4"):
         cli(*words, f"--out={tmp_path / 'new'}", f"--format={kind}")

@@ -32,6 +32,13 @@ def test_the_last_recordings_are_held_out():
     assert (found["valid"], found["test"]) == (["take24", "take25"], ["take26", "take27"])
 
 
+def test_a_false_start_is_never_the_test_set():
+    takes = [*(counting(f"take{index}", 100) for index in range(5)), counting("take5", 4)]
+    found = names(split_recordings(takes, {}))
+    assert (found["valid"], found["test"]) == (["take3"], ["take4"])
+    assert "take5" in found["train"]
+
+
 def test_repetitions_of_a_text_stay_together():
     texts = ["vcv1", "vcv2", "bvt", "rainbow", "northwind"]
     takes = [f"s_2drt_{5 * r + n:02}_{text}_r{r}" for r in (1, 2) for n, text in enumerate(texts)]

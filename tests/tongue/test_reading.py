@@ -142,12 +142,21 @@ def test_tables_have_any_number_of_lines_and_any_stated_unit(tmp_path):
     np.testing.assert_allclose(
         read(write_table(tmp_path / "a.csv", mm / 10), scale=10).shapes.mm, mm
     )
+    with pytest.raises(InputError, match=r"has 5 grid lines; data\.lines=8 is for contours"):
+        read(write_table(tmp_path / "a.csv", mm), Choice(lines=8))
+
+
+def test_a_film_may_hold_a_swallow(tmp_path):
+    mm = GAPS[:, None] + np.arange(13)
+    mm[4] = 0.5
+    assert len(read(write_table(tmp_path / "a.csv", mm, frame=range(12))).shapes) == 12
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda t: t / 10, "line 2: .* too small for millimetres"),
+        (lambda t: t.div([1] * 11 + [10], axis=0), "line 13: .* in the same unit"),
         (lambda t: t.replace(27.0, 999), "line 12: column g13: 999 cannot be millimetres"),
         (lambda t: t.drop(columns="g4"), "no column g4"),
         (lambda t: t.assign(g4=None), "column g4 holds no values"),

@@ -103,6 +103,8 @@ def test_encode_and_decode_take_any_batch_and_refuse_the_wrong_one(run):
         model.encode(shapes[:, :12])
     with pytest.raises(InputError, match="no speaker 'Ada'"):
         model.decode([0, 0], speaker="Ada")
+    with pytest.raises(InputError, match=r"one for each of the \[2\] shapes, not \[3\]"):
+        model.encode(shapes, speaker=model.speakers[:1] * 3)
 
 
 def test_the_pointer_draws_what_the_model_decodes(run, page):
