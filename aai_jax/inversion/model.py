@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -119,12 +120,19 @@ class InversionModel:
         before, after = networks.context_of(self.network)
         at_once = getattr(self.network, "frames_at_once", _BLOCK_FRAMES)
         size = math.gcd(at_once, _BLOCK_FRAMES)
-        for first in range(0, len(rows), at_once):
+        firsts = range(0, len(rows), at_once)
+
+        def launch(first: int) -> Float[Array, "frames height width"]:
             times = np.arange(first - before, first + at_once + after)
             heard = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
-            images = np.asarray(_draw(self.network, *self._on_device, heard))
+            return _draw(self.network, *self._on_device, heard)
+
+        # One call ahead, so that the device works while the caller does.
+        calls = itertools.pairwise(itertools.chain(map(launch, firsts), [None]))
+        for first, (drawn, _) in zip(firsts, calls, strict=True):
+            images = np.asarray(drawn)
             for start in range(0, min(at_once, len(rows) - first), size):
-                yield times[before + start :][:size], images[start:][:size]
+                yield first + start + np.arange(size), images[start:][:size]
 
     @functools.cached_property
     def _on_device(self) -> tuple[PyTree, Basis | None]:
