@@ -29,7 +29,7 @@ ABLATIONS = {
     "default": {},
     "one member": {"model.members": 1},
     "one member, no weight decay": {"model.members": 1, "train.weight_decay": 0},
-    "one member, no noise": {"model.members": 1, "model.noise": 0},
+    "one member, noise of 0.15": {"model.members": 1, "model.noise": 0.15},
     "one member, 48 components": {"model.members": 1, "components": 48},
     "one member, no averaging": {"model.members": 1, "train.averaging": 0},
     "one member, 4 blocks, 0.35 s": {

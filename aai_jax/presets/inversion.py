@@ -48,7 +48,7 @@ def inverter() -> ConfigDict:
     config = paper("inverter")
     config.data.repair = True
     config.features = ConfigDict({"name": "log_mel", "bands": 32})
-    config.model.update(context_seconds=0.7, width=192, depth=8, noise=0.15, members=3)
+    config.model.update(context_seconds=0.7, width=192, depth=8, noise=0.0, members=3)
     config.components = 96
     config.train.update(
         max_epochs=200,
@@ -70,7 +70,7 @@ def inverter_ssl() -> ConfigDict:
         name="encoder", encoder="facebook/wav2vec2-base-960h", layers=(1, 3, 5, 7)
     )
     config.encoder_axes = 128  # How many principal axes of those layers the network hears.
-    config.model.noise = 0.3  # Beside them log-mel is doubled, so it gets the same share of noise.
+    config.model.noise = 0.3  # They tell frames apart well enough to be learnt by heart.
     return config
 
 

@@ -20,7 +20,7 @@ class Inverter(nn.Module):
     context_seconds: float = 0.7  # On each side.
     width: int = 192
     depth: int = 8
-    noise: float = 0.15  # Added to the standardised features in training.
+    noise: float = 0.0  # Added to the standardised features in training.
     members: int = 3
     matmul_dtype: str = "auto"
 
@@ -66,7 +66,7 @@ class ResidualStack(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features) -> Float[Array, "batch time outputs"]:
-        if self.has_rng("dropout"):
+        if self.noise and self.has_rng("dropout"):
             x += self.noise * jax.random.normal(self.make_rng("dropout"), x.shape)
         x = Dense(self.width, self.matmul_dtype)(x)
         for step in self.dilations:
