@@ -1,6 +1,7 @@
 """The unit of data: sound and MRI frames on one clock."""
 
 import dataclasses
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -57,3 +58,8 @@ def crop_phones(phones: tuple[Phone, ...], start: float, end: float) -> tuple[Ph
         for phone in phones
         if phone.end > start and phone.start < end
     )
+
+
+def whole_name(name: str) -> str:
+    """The name of the recording that a piece, such as `take [0.0-26.5 s]`, was cut from."""
+    return re.sub(r"( \[[\d.]+-[\d.]+ s\])+$", "", name)

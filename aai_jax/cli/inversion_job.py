@@ -21,7 +21,7 @@ from aai_jax.inversion.dataset import Dataset
 from aai_jax.inversion.fitting import Heard
 from aai_jax.inversion.front_ends import FrontEnd
 from aai_jax.inversion.model import InversionModel, whose
-from aai_jax.recording import Recording
+from aai_jax.recording import Recording, whole_name
 from aai_jax.runs import RunFolder
 from aai_jax.training import driver
 from aai_jax.training.sharding import is_main_process, local_copy
@@ -78,6 +78,7 @@ def evaluate(workdir: Path, path: Path | None) -> None:
     """Scores the run's own test set in place, or all of `path` into `evaluations/`."""
     run = RunFolder.open(workdir)
     model, data = InversionModel.load(run), run.config.data
+    cautions = []
     if path is None:
         if data.path != sources.PHANTOM and not (data.path and Path(data.path).exists()):
             raise InputError(f"the data of {workdir} is not at hand; give the recordings' path")
@@ -88,23 +89,28 @@ def evaluate(workdir: Path, path: Path | None) -> None:
     else:
         dataset = dataset_to_score = sources.load_as_test(path, data, run.facts)
         out = run.evaluation_folder(path)
-        if seen := [each.name for each in dataset.splits["test"] if _was_learnt(each, run)]:
-            log.warning(
-                "Training also had %s; if that is the same data, the scores flatter.",
-                ", ".join(seen[:3]),
-            )
-        first = dataset.splits["test"][0]
-        for doubt in model.doubts(first.audio):
-            log.warning("Warning, %s: %s", first.name, doubt)
+        cautions = _cautions(run, model, dataset.splits["test"])
+        for caution in cautions:
+            log.warning("Warning: %s", caution)
     findings = _audit(dataset, data.repair)
     heard = _hear_splits(model.front_end, dataset_to_score, findings if data.repair else None)
     with runs.claim(workdir):
-        Evaluation(run, model, dataset, findings, heard).write(out)
+        Evaluation(run, model, dataset, findings, heard, cautions).write(out)
 
 
-def _was_learnt(recording: Recording, run: RunFolder) -> bool:
-    names = run.facts.get("trained_on", ())
-    return any(recording.name in (name, name.rpartition(" [")[0]) for name in names)
+def _cautions(run: RunFolder, model: InversionModel, scored: Sequence[Recording]) -> list[str]:
+    """What a reader of scores on other data should know."""
+    cautions = [f"{scored[0].name}: {doubt}" for doubt in model.doubts(scored[0].audio)]
+    if "trained_on" not in run.facts:
+        return [
+            *cautions,
+            "An export does not know its training data; scores on that data flatter. This "
+            "evaluation holds recordings, so delete evaluations/ before passing the export on.",
+        ]
+    learnt = {it for name in run.facts["trained_on"] for it in (name, whole_name(name))}
+    if seen := ", ".join([each.name for each in scored if each.name in learnt][:3]):
+        cautions.append(f"Training also had {seen}; if that is the same data, the scores flatter.")
+    return cautions
 
 
 def _facts(config: ConfigDict, dataset: Dataset, earlier: RunFolder | None) -> dict[str, Any]:

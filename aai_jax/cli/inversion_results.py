@@ -53,6 +53,7 @@ class Evaluation:
     dataset: Dataset
     findings: Sequence[Finding]
     heard: Mapping[str, Sequence[Heard]]
+    cautions: Sequence[str] = ()
 
     def write(self, out: Path) -> None:
         scored = {name: self._score(name) for name in _SETS if self.heard.get(name)}
@@ -63,7 +64,8 @@ class Evaluation:
         if joined:
             scores["shapes"] = self._score_shapes(joined)
         _write_scores_csv(out / "scores.csv", scored["test"])
-        write_json(out / "metrics.json", scores | {"simulated": self.dataset.simulated})
+        labels = {"simulated": self.dataset.simulated, "cautions": self.cautions}
+        write_json(out / "metrics.json", scores | labels)
         _log_scores(scores, self.dataset.simulated)
         self._write_report(out, scores, scored["test"][0], joined)
         log.info("Video:  %s\nReport: %s", out / "prediction.mp4", out / "report.html")
@@ -112,6 +114,7 @@ class Evaluation:
             model_name=self.run.config.model.name,
             whose=self.model.whose,
             simulated=self.dataset.simulated,
+            cautions=self.cautions,
             check=summarise_check(self.findings),
             findings=self.findings,
             repaired=self.run.config.data.repair,

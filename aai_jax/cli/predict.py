@@ -74,10 +74,12 @@ def main(args: argparse.Namespace) -> None:
 def _refuse_replacing_measurements(path: Path) -> None:
     """A recording or its traced shapes may well have the name of its sound."""
     suffix = path.suffix.lower()
-    if suffix in (".mp4", ".avi", ".csv") and path.is_file() and path.stat().st_size:
+    if suffix in (".mp4", ".avi", ".csv", ".html") and path.is_file() and path.stat().st_size:
         if suffix == ".csv":
             with path.open("rb") as table:
                 is_ours = table.readline().rstrip().endswith(b",predicted")
+        elif suffix == ".html":
+            is_ours = f'<p class="faint">{_MARK}'.encode() in path.read_bytes()
         else:
             is_ours = read_comment(path).startswith(_MARK)
         if not is_ours:
@@ -112,7 +114,7 @@ def _predict(
 
         if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
             raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
-    rows = model.features(audio, SAMPLE_RATE)
+    rows = model.front_end(audio, model.frame_rate)
     doubts = model.doubts(audio) or (_level_doubts(model, rows) if hears_level else [])
     notes = [f"{_MARK}: the vocal tract of {model.whose}.", *doubts]
 
@@ -158,4 +160,7 @@ def _level_doubts(model: InversionModel, rows: Rows) -> list[str]:
     decibels = 10 * np.log10(np.mean(rows[:, 0] ** 2) / usual**2)
     if abs(decibels) < _LEVEL_DB:
         return []
-    return [f"The sound's level is {decibels:+.0f} dB, far from what the model was trained on."]
+    return [
+        f"The sound's level is far from what the model was trained on, by {decibels:+.0f} dB; "
+        f"this network hears level, so apply a gain of {-decibels:+.0f} dB."
+    ]

@@ -99,6 +99,9 @@ def _print_plan(trials: Sequence[Trial]) -> None:
     for trial in trials:
         outcome = trial.outcome()
         print(f"{outcome.status if outcome else 'to run':10}{trial.name}")
+    for path in sorted({trial.config.data.path for trial in trials} - {"", sources.PHANTOM}):
+        if not Path(path).exists():
+            log.warning("Warning: %s does not exist, so its trials would fail.", path)
 
 
 def _check_folder(workdir: Path, trials: Sequence[Trial], facts: Mapping[Trial, DataFacts]) -> None:

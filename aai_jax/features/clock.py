@@ -29,6 +29,8 @@ def frame_centres(count: int, frame_rate: float) -> Int[np.ndarray, " frames"]:
 
 def check_format(shape: tuple[int, ...], dtype: np.dtype, sample_rate: float) -> None:
     """Refuses what is not a mono floating-point waveform."""
+    if not shape:
+        raise InputError("give the sound as an array of samples, and then its sample rate")
     if len(shape) != 1:
         raise InputError(f"sound must be mono, [samples], not {list(shape)}: average its channels")
     if dtype.kind in "iub":

@@ -49,6 +49,8 @@ def _stacked_log_mel(audio: Audio, frame_rate: float, bands: int) -> Rows:
     """Spectra at about 100 Hz, with those around each video frame side by side."""
     stack = spectra_per_frame(frame_rate)
     spectra = features.log_mel(audio, SAMPLE_RATE, stack * frame_rate, bands, floor_db=_FLOOR_DB)
+    if not len(spectra):
+        return np.empty((0, stack * bands), np.float32)
     spectra = np.pad(spectra, ((stack // 2, 0), (0, 0)), mode="edge")
     frames = features.frame_count(len(audio), SAMPLE_RATE, frame_rate)
     return fit_length(spectra, frames * stack).reshape(frames, -1)

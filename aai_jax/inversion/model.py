@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import logging
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -24,9 +25,12 @@ from aai_jax.inversion.networks import layers
 from aai_jax.inversion.speech import FAR, Voice
 from aai_jax.runs import RunFolder
 
+log = logging.getLogger(__name__)
+
 Images = Float[np.ndarray, "frames height width"]
 
 _BLOCK_FRAMES = 128  # One compiled shape serves every length of sound.
+_LOUDEST = 32  # Floats may overshoot 1, but beyond this they are integers that were never scaled.
 
 
 class Constants(NamedTuple):
@@ -89,15 +93,16 @@ class InversionModel:
 
     def predict(self, audio: ArrayLike, sample_rate: float) -> Images:
         """Frames in 0..1 at `frame_rate`, for sound in -1..1. Frame k is at k / frame_rate."""
-        rows = self.features(audio, sample_rate)
+        waveform = clock.resample(clock.as_waveform(audio, sample_rate), sample_rate)
+        if (peak := np.abs(waveform).max(initial=0)) > _LOUDEST:
+            raise InputError(f"sound must be in -1..1, not {peak:.0f}: divide by its full scale")
+        for doubt in self.doubts(waveform):
+            log.warning("Warning: %s", doubt)
+        rows = self.front_end(waveform, self.frame_rate)
         images = np.empty((len(rows), *self.constants.mean_frame.shape), np.float32)
         for times, block in self.draw_blocks(rows):
             images[times[0] :][: len(block)] = block[: len(rows) - times[0]]
         return images
-
-    def features(self, audio: ArrayLike, sample_rate: float) -> Rows:
-        waveform = clock.resample(clock.as_waveform(audio, sample_rate), sample_rate)
-        return self.front_end(waveform, self.frame_rate)
 
     def doubts(self, audio: Audio) -> list[str]:
         """Reasons not to trust the prediction for this sound, as sentences."""

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from aai_jax.inversion.audit import Finding, HeadMove, Match, Problem
 from aai_jax.inversion.audit.pixels import hold_still
-from aai_jax.recording import SAMPLE_RATE, Recording
+from aai_jax.recording import SAMPLE_RATE, Recording, whole_name
 from aai_jax.reports.pages import write_page
 from aai_jax.reports.style import COLOURS, GREY, publish, styled
 
@@ -42,7 +42,10 @@ def summarise(findings: Sequence[Finding]) -> str:
         kind for finding in findings for kind in {problem.kind for problem in finding.problems}
     )
     faults = [f"{counts[kind]} {words}" for kind, words in _SUMMARIES.items() if counts[kind]]
-    total = f"{len(findings)} recording{'s' * (len(findings) != 1)}"
+    wholes = len({whole_name(finding.name) for finding in findings})
+    total = f"{wholes} recording{'s' * (wholes != 1)}"
+    if wholes < len(findings):
+        total += f" in {len(findings)} parts"
     text = f"{total}: {', '.join(faults) or 'no fault found'}."
     if unclear := sum(each.seconds > 0 and each.offset_s is None for each in findings):
         text += f" For {unclear}, the evidence on sync is too weak to act on."

@@ -6,6 +6,8 @@ import pytest
 
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video import write_video
+from aai_jax.inversion.audit import Finding
+from aai_jax.reports.audit import summarise
 from benchmarks.faults import delay_sound, lose_frames, move_head
 
 ODD_NAME = "<b>late & $x$"
@@ -76,6 +78,11 @@ def test_prints_a_table(cli, corpus, tmp_path, monkeypatch, capsys):
     cli("check", corpus, "--include=mute")
     assert "no sound" in capsys.readouterr().out
     assert [path.name for path in tmp_path.iterdir()] == ["check.html"]
+
+
+def test_parts_of_one_recording_count_once():
+    parts = [Finding(name, 0.0) for name in ("a [0.0-2.5 s]", "a [3.0-4.0 s]", "b")]
+    assert summarise(parts) == "2 recordings in 3 parts: no fault found."
 
 
 def test_advice_names_the_commands_own_flag(cli, speaker, tmp_path, capsys):

@@ -169,10 +169,11 @@ def test_tongues_without_a_speaker_are_the_runs_own(cli, tongue_run, tmp_path):
 def test_predict_replaces_only_its_own_files(cli, run, corpus, tmp_path):
     home = shutil.copytree(corpus / "valid", tmp_path / "valid")
     (tmp_path / "traced.csv").write_text("frame,time,g1\n")
+    shutil.copy(run / "report.html", tmp_path / "kept.html")
     words, before = ("predict", f"--workdir={run}", home / "d.wav"), contents(tmp_path)
-    for out in (home, tmp_path / "traced.html", run / "report.html"):
+    for out in (home, tmp_path / "traced.html", tmp_path / "kept.html", run / "report.html"):
         with pytest.raises(SystemExit, match=r"is no prediction|belongs to a run"):
             cli(*words, f"--out={out}", *["--format=avi"] * out.is_dir())
     assert contents(tmp_path) == before
-    for kind in ("avi", "avi", "mp4", "mp4"):
+    for kind in ("avi", "avi", "mp4", "mp4", "html", "html"):
         cli(*words, f"--out={tmp_path / 'new'}", f"--format={kind}")

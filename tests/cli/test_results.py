@@ -1,5 +1,6 @@
 import csv
 import json
+import logging
 
 import numpy as np
 import pytest
@@ -88,6 +89,17 @@ def test_predict_says_whose_tract_it_is_and_when_it_doubts(cli, trained, speech,
         assert ("far from what the model was trained on" in said) == doubted
 
 
+def test_python_doubts_and_refuses_too(trained, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("aai_jax"), "handlers", [caplog.handler])
+    predict = aai_jax.load(trained).predict
+    noise = np.random.default_rng(0).normal(0, 0.1, 16_000)
+    predict(noise, 16_000)
+    assert "far from what the model was trained on" in caplog.text
+    assert predict(noise[:0], 16_000).shape == (0, 68, 68)
+    with pytest.raises(ValueError, match="divide by its full scale"):
+        predict(noise * 32768, 16_000)
+
+
 def test_an_input_is_never_overwritten(cli, trained, tmp_path):
     save_take(tmp_path / "a.avi")
     with pytest.raises(SystemExit, match="is an input"):
@@ -102,6 +114,10 @@ def test_evaluate_repeats_the_scores_and_keeps_others_apart(cli, run, corpus, tm
     assert (run / "metrics.json").read_text() == before
     other = json.loads((run / "evaluations" / "valid" / "metrics.json").read_text())
     assert other["test"] == pytest.approx(json.loads(before)["valid"])
+    assert other["cautions"] == []
+    cli("evaluate", f"--workdir={run}", corpus / "train" / "a.avi")
+    for name in ("metrics.json", "report.html"):
+        assert "Training also had a;" in (run / "evaluations" / "a" / name).read_text()
     save_take(tmp_path / "small.avi")
     with pytest.raises(SystemExit, match=r"is 16x16 at 25\.0 fps, but the model draws 68x68"):
         cli("evaluate", f"--workdir={run}", tmp_path / "small.avi")
@@ -119,6 +135,8 @@ def test_an_export_predicts_alike_and_tells_nothing(cli, trained, speech, tmp_pa
     )
     with pytest.raises(SystemExit, match="is there already"):
         cli("export", f"--workdir={trained}", f"--out={out}")
+    cli("evaluate", f"--workdir={out}", speech.parent)
+    assert "before passing the export on" in (out / "evaluations/test/report.html").read_text()
 
 
 def test_predicting_loads_neither_tfds_nor_pysptk(run_py, trained, speech, tmp_path):

@@ -77,6 +77,7 @@ def test_front_ends_agree_on_lengths_and_refusals(front_end):
         assert np.isfinite(values).all()
     for arguments, message in (
         ((np.zeros((100, 2)), 16000), "mono"),
+        ((16000, np.zeros(100)), "and then its sample rate"),
         ((np.zeros(100, np.int16), 16000), "floats"),
         ((np.array([0, np.nan]), 16000), "NaN"),
         ((np.zeros(100), 16), "sample rate"),

@@ -34,6 +34,12 @@ def test_bundled_sweeps_list_twelve_trials_without_any_data(plan, name):
     assert len(set(plan(name))) == 12
 
 
+def test_a_dry_run_notices_missing_data(cli, capsys, tmp_path):
+    flags = f"--config.data.path={tmp_path / 'typo'}", f"--workdir={tmp_path}"
+    cli("sweep", "--config=learning_rate", "--dry_run", *flags)
+    assert "typo does not exist" in capsys.readouterr().err
+
+
 def test_paper_tables_keeps_the_speakers_that_the_data_holds(plan, two_speakers):
     assert plan("paper_tables", f"--config.data.path={two_speakers}") == paper_trials("f2", "m1")
     assert plan("paper_tables", f"--config.data.path={two_speakers}/m1") == paper_trials("m1")
