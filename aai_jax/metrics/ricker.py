@@ -67,7 +67,10 @@ def _ricker(
         return joined.reshape(chunk, channels, count, 1, size)
 
     pairs = Images((segments(a + b), segments(a - b)))
-    shortfall = score_images(_shortfall, pairs, chunk_pixels=_SEGMENTS_AT_ONCE * size)
+    # An FFT takes a chunk from every device. From 2**15 values it waits for a thread pool, which
+    # in JAX 0.11 deadlocks once CPU devices have taken all of the pool's threads.
+    each = max(1, _SEGMENTS_AT_ONCE // jax.device_count())
+    shortfall = score_images(_shortfall, pairs, chunk_pixels=each * size)
     return 1 - jnp.mean(shortfall.reshape(chunk, channels, count * hop)[..., :length], (1, 2))
 
 
