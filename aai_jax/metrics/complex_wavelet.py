@@ -112,7 +112,10 @@ def _cw_ssim(
     # The bands ignore brightness, so taking it away first only saves digits. Working with the
     # images' sum and difference makes the score exactly symmetric, and exactly 1 for twins.
     a, b = (x - jax.lax.stop_gradient(x[..., :1, :1]) for x in (a, b))
-    small = jnp.stack([_shrink(x, band_shape) / peak for x in (a + b, a - b)])
+    if max(band_shape) > _MATRIX_LIMIT:  # Two large FFTs side by side can deadlock JAX 0.11's CPU.
+        small = _shrink(jnp.stack([a + b, a - b]), band_shape) / peak
+    else:
+        small = jnp.stack([_shrink(x, band_shape) / peak for x in (a + b, a - b)])
     bands = _linear(functools.partial(_bands, response=response, margin=margin), small)
     (total_re, gap_re), (total_im, gap_im) = map(jnp.unstack, jnp.unstack(bands, axis=-4))
     products = [
