@@ -100,8 +100,10 @@ class InversionModel:
             log.warning("Warning: %s", doubt)
         rows = self.front_end(waveform, self.frame_rate)
         images = np.empty((len(rows), *self.constants.mean_frame.shape), np.float32)
-        for times, block in self.draw_blocks(rows):
-            images[times[0] :][: len(block)] = block[: len(rows) - times[0]]
+        done = 0
+        for block in self.draw(rows):
+            images[done : done + len(block)] = block
+            done += len(block)
         return images
 
     def doubts(self, audio: Audio) -> list[str]:

@@ -11,7 +11,6 @@ from aai_jax.inversion.fitting import Heard
 from aai_jax.inversion.images import Basis, scale_frames
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import ridge
-from aai_jax.inversion.networks.ridge import Ridge
 from aai_jax.inversion.objective import Objective
 from aai_jax.recording import Recording
 
@@ -79,7 +78,7 @@ def test_ridge_is_scikit_learns(heard, monkeypatch):
 
 @pytest.mark.parametrize("at_once", [64, 128, 512])
 def test_blocks_join_without_a_seam(heard, monkeypatch, at_once):
-    monkeypatch.setattr(Ridge, "frames_at_once", at_once, raising=False)
+    monkeypatch.setattr(ridge.Ridge, "frames_at_once", at_once, raising=False)
     config = presets.ridge()
     constants = fitting.measure_constants(config, heard[:2])
     state, _ = fitting.set_up(config, constants, heard[:2], heard[2:])
