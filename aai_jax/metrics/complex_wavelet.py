@@ -86,7 +86,7 @@ def cw_ssim(
         _cw_ssim,
         images,
         data_range,
-        k,
+        float(k),
         chunk_pixels=_CHUNK_PIXELS,
         level=levels - 1,
         orientations=orientations,

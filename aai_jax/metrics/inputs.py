@@ -21,10 +21,23 @@ _MAX_CHANNELS = 4
 
 def as_array(values: ArrayLike) -> AnyArray:
     """Leaves NumPy data on the host, so that a long video is never copied whole."""
-    array = values if isinstance(values, jax.Array) else np.asarray(values)
-    if array.dtype.kind in "cOSU":
+    array = readable_by_jax(values)
+    if array.dtype.kind in "cmMOSU" or array.dtype.names:
         raise ValueError(f"Expected real numbers, got {array.dtype}: pass an array of pixels.")
     return array
+
+
+def readable_by_jax(values: ArrayLike) -> AnyArray:
+    """The same numbers in this machine's byte order, and in no more than double precision.
+
+    A function that JAX has already compiled reads any array's bytes as native, without an error.
+    """
+    if isinstance(values, jax.Array):
+        return values
+    array = np.asarray(values)
+    if array.dtype.type is np.longdouble:
+        return array.astype(np.float64)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def namespace(array: AnyArray) -> ModuleType:

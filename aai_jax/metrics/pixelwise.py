@@ -156,13 +156,17 @@ def _pcc(a: Array, b: Array, *, axis: Axis) -> Array:
     (a, a_is_flat), (b, b_is_flat) = _standardise(a, axis), _standardise(b, axis)
     # Written as a distance, so that identical inputs score exactly 1.
     correlation = jnp.maximum(1 - jnp.mean((a - b) ** 2, axis) / 2, -1)
-    return jnp.where(a_is_flat | b_is_flat, a_is_flat & b_is_flat, correlation)
+    by_convention = (a_is_flat | b_is_flat) & ~jnp.isnan(correlation)
+    return jnp.where(by_convention, a_is_flat & b_is_flat, correlation)
 
 
 def _r2(truth: Array, prediction: Array, baseline: Array | None = None, *, axis: Axis) -> Array:
     residual = _centre(truth, axis) if baseline is None else truth - baseline
     error = jnp.mean((truth - prediction) ** 2, axis)
-    return 1 - safe_divide(error, jnp.mean(residual**2, axis), jnp.sign(error))
+    baseline_error = jnp.mean(residual**2, axis)
+    share = safe_divide(error, baseline_error, jnp.where(jnp.isinf(error), error, jnp.sign(error)))
+    # Beside an infinitely bad baseline, any prediction would look perfect.
+    return jnp.where(jnp.isinf(baseline_error), jnp.nan, 1 - share)
 
 
 def _centre(x: Array, axis: Axis) -> Array:
@@ -170,7 +174,9 @@ def _centre(x: Array, axis: Axis) -> Array:
     top, bottom = (extreme(x, axis, keepdims=True) for extreme in (jnp.max, jnp.min))
     is_flat = top - bottom <= 4 * jnp.finfo(x.dtype).eps * jnp.abs(top)
     x = x - jax.lax.stop_gradient(bottom)
-    return jnp.where(is_flat, 0, x - jnp.mean(x, axis, keepdims=True))
+    mean = jnp.mean(x, axis, keepdims=True)
+    # An infinite pixel looks flat above, and XLA's maximum can skip a NaN. The mean shows both.
+    return jnp.where(is_flat & jnp.isfinite(mean), 0, x - mean)
 
 
 def _standardise(x: Array, axis: Axis) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from . import filters
-from .inputs import as_array, check_is_image, working_dtype
+from .inputs import as_array, check_is_image, readable_by_jax, working_dtype
 
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Complex, Float, Real
@@ -40,9 +40,13 @@ def steerable_pyramid(
     return _analyse(image, levels, orientations)
 
 
-@jax.jit
 def inverse_steerable_pyramid(pyramid: Pyramid) -> Float[Array, "... height width"]:
     """Rebuilds the images, of odd or even size, that `steerable_pyramid` split."""
+    return _synthesise(jax.tree.map(readable_by_jax, pyramid))
+
+
+@jax.jit
+def _synthesise(pyramid: Pyramid) -> Float[Array, "... height width"]:
     shape = pyramid.highpass.shape[-2:]
     spectrum = _spectrum(pyramid.highpass)
     dtype = spectrum.dtype

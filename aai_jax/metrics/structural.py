@@ -56,8 +56,10 @@ def ssim(
     height, width = images.size
     if min(height, width) < len(_TAPS):
         raise ValueError(f"A {height}x{width} image is too small for SSIM: use at least 11x11.")
-    if min(alpha, beta, gamma) < 0:
-        raise ValueError(f"Pass exponents of 0 or more, not {alpha}, {beta} and {gamma}.")
+    if min(alpha, beta, gamma) < 0 or not (alpha or beta or gamma):
+        raise ValueError(
+            f"Pass exponents of 0 or more, at least one above 0, not {alpha}, {beta} and {gamma}."
+        )
     return score_images(
         _ssim_map if return_map else _ssim,
         images,

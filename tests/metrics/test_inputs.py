@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -24,6 +25,51 @@ def test_integer_types_imply_their_range(score, make_pair):
     assert score(wide_a, wide_b) == expected
     assert score(a, wide_b) == expected
     assert score(a, b.astype(np.float32), data_range=255) == expected
+
+
+def swapped(array):
+    """The same numbers in the other byte order, as FITS files and some scanners store them."""
+    return np.asarray(array).astype(array.dtype.newbyteorder())
+
+
+def test_byte_order_does_not_matter(score, make_pair):
+    for a, b in make_pair(), make_pair(3):
+        expected = score(a, b)  # First, because only a compiled function misreads the bytes.
+        np.testing.assert_array_equal(score(swapped(a), swapped(b)), expected)
+        np.testing.assert_array_equal(score(a, swapped(b)), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f8", "longdouble", "i2", "u2", "i4", "u8"])
+def test_every_type_in_either_byte_order(make_pair, dtype):
+    a, b = ((image * 1000).astype(dtype) for image in make_pair())
+    expected = np.sqrt(np.mean((a.astype(float) - b.astype(float)) ** 2))
+    assert metrics.rmse(a, b) == pytest.approx(expected, rel=1e-5)
+    assert metrics.rmse(swapped(a), swapped(b)) == metrics.rmse(a, b)
+
+
+def test_byte_order_of_ranges_baselines_and_constants(make_pair):
+    a, b = make_pair()
+    wide_a, wide_b = ((image * 65535).astype(np.uint16) for image in (a, b))
+    number = np.array(2, np.float32)
+    for call, arrays in [
+        (metrics.psnr, (wide_a, wide_b)),
+        (metrics.psnr, (a, b, number)),
+        (metrics.r2, (a, b, a / 2)),
+        (lambda a, b: metrics.pcc(a, b, axis=-1), (a, b)),
+        (lambda k: metrics.cw_ssim(a, b, 3, 4, k=k, data_range=1.0), (number,)),
+    ]:
+        expected = call(*arrays)
+        np.testing.assert_array_equal(call(*map(swapped, arrays)), expected)
+
+
+def test_byte_order_of_pyramids():
+    images = np.random.default_rng(0).random((2, 33, 48), np.float32)
+    pyramid = metrics.steerable_pyramid(images, 3, 2)
+    rebuilt = metrics.inverse_steerable_pyramid(jax.device_get(pyramid))
+    again = metrics.steerable_pyramid(swapped(images), 3, 2)
+    jax.tree.map(np.testing.assert_array_equal, again, pyramid)
+    stored = jax.tree.map(swapped, pyramid)
+    np.testing.assert_array_equal(metrics.inverse_steerable_pyramid(stored), rebuilt)
 
 
 @pytest.mark.parametrize("score", RANGED)
@@ -71,6 +117,8 @@ def test_wrong_shapes(score, a, b, message):
         (lambda: metrics.ssim(GREY, GREY / 255, 1.0), "one type and one scale"),
         (lambda: metrics.ssim(GREY, GREY, channel_axis=-1), "leave channel_axis out"),
         (lambda: metrics.ssim(GREY, GREY, gamma=-1), "0 or more"),
+        (lambda: metrics.ssim(GREY, GREY, alpha=0, beta=0, gamma=0), "one above 0"),
+        (lambda: metrics.rmse(GREY.astype("m8[s]"), GREY), "array of pixels"),
         (lambda: metrics.ssim("a.png", "b.png"), "array of pixels"),
         (lambda: metrics.cw_ssim(GREY, GREY, levels=5), "pass levels=4"),
         (lambda: metrics.cw_ssim(GREY[:7], GREY[:7]), "at least 8x8"),

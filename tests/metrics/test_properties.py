@@ -1,5 +1,7 @@
 """What must hold for any image: symmetry, bounds, and sense at the degenerate cases."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -54,10 +56,46 @@ def test_rounding_noise_is_not_structure(similarity, level):
     np.testing.assert_allclose(similarity(a, b), 1, atol=1e-4)
 
 
-def test_a_nan_pixel_spoils_only_its_own_image(score, make_pair):
-    a, b = make_pair(3)
-    a[1, 16, 20] = np.nan
-    assert np.isnan(score(a, b)).tolist() == [False, True, False]
+def spoilt(*images):
+    """Batches of the images with one bad pixel, in every combination. The first row is clean."""
+    rows = [np.stack(images)]
+    places = (0, 0), (16, 20), (-1, -1)  # The origin of the sums, the middle, and an odd edge.
+    for values in list(itertools.product([None, np.nan, np.inf, -np.inf], repeat=len(images)))[1:]:
+        for place in places:
+            rows.append(np.stack(images))
+            for image, value in zip(rows[-1], values, strict=True):
+                if value is not None:
+                    image[place] = value
+    return np.stack(rows, axis=1)
+
+
+def assert_only_the_first_is_plausible(scores, worst=np.nan):
+    first, *rest = np.asarray(scores)
+    assert np.isfinite(first)
+    assert (np.isnan(rest) | np.equal(rest, worst)).all()
+
+
+def test_a_non_finite_pixel_spoils_its_own_image_and_no_other(score, make_pair):
+    a, b = make_pair()
+    flat = np.full_like(a, 0.5)
+    worst = {metrics.nmse: np.inf, metrics.rmse: np.inf, metrics.psnr: -np.inf, metrics.r2: -np.inf}
+    for pair in (a, b), (a, flat), (flat, b):
+        scores = score(*spoilt(*pair))
+        assert_only_the_first_is_plausible(scores, worst.get(getattr(score, "func", score), np.nan))
+
+
+@pytest.mark.parametrize("axis", [(-2, -1), (1, 2)])
+def test_r2_with_a_non_finite_pixel_and_a_baseline(make_pair, axis):
+    a, b = make_pair()
+    for baseline in a, a / 2:
+        scores = metrics.r2(*spoilt(a, b, baseline), axis=axis)
+        assert_only_the_first_is_plausible(scores, -np.inf)
+
+
+@pytest.mark.parametrize("alpha, beta, gamma", [(1, 0, 0), (0, 0.5, 0), (0, 0, 1)])
+def test_each_term_of_ssim_notices_a_non_finite_pixel(make_pair, alpha, beta, gamma):
+    scores = metrics.ssim(*spoilt(*make_pair()), 1.0, alpha=alpha, beta=beta, gamma=gamma)
+    assert_only_the_first_is_plausible(scores)
 
 
 def test_cw_ssim_sees_the_faintest_uint16_structure():
