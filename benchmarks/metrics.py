@@ -1,4 +1,4 @@
-"""SSIM and both CW-SSIMs against the other libraries that are installed, in pairs a second.
+"""SSIM, MS-SSIM and both CW-SSIMs against the installed libraries, in pairs a second.
 
     python -m benchmarks.metrics [--seconds=1] [--only=ssim]
 
@@ -26,6 +26,7 @@ Score = Callable[[np.ndarray, np.ndarray], object]
 SIZES = (68, 68), (84, 84), (384, 512)
 COUNTS = 1, 600, 50_000  # One pair, a recording and a speaker.
 PIECE_PIXELS = 2**26
+PEER_PIXELS = 2**17  # In one call to a peer on a CPU, where larger batches leave the cache.
 
 
 class Timing(NamedTuple):
@@ -43,7 +44,7 @@ def skimage_ssim(a: np.ndarray, b: np.ndarray) -> object:
 
 def dm_pix_ssim(a: np.ndarray, b: np.ndarray) -> object:
     """Jitted, on batches of one size that is small enough to be quick."""
-    pixels = 2**17 if jax.default_backend() == "cpu" else 2**23
+    pixels = PEER_PIXELS if jax.default_backend() == "cpu" else 2**23
     size = min(len(a), max(1, pixels // a[0].size))
     starts = [min(start, len(a) - size) for start in range(0, len(a), size)]
     return [_dm_pix_batch(a[i : i + size], b[i : i + size]) for i in starts]
@@ -54,6 +55,30 @@ def _dm_pix_batch(a: jax.Array, b: jax.Array) -> object:
     import dm_pix
 
     return dm_pix.ssim(a[..., None], b[..., None])
+
+
+def ms_ssim(a: np.ndarray, b: np.ndarray, data_range: float) -> object:
+    return metrics.ms_ssim(a, b, data_range, scales=scales_for(a))
+
+
+def scales_for(frames: np.ndarray) -> int:
+    """Five where they fit, and three for MRI frames."""
+    return 5 if min(frames.shape[1:]) >= 176 else 3
+
+
+def torchmetrics_ms_ssim(a: np.ndarray, b: np.ndarray) -> object:
+    """On batches that are small enough to be quick."""
+    import torch
+    from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
+
+    betas = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)[: scales_for(a)]
+    x, y = (torch.from_numpy(v)[:, None].split(max(1, PEER_PIXELS // a[0].size)) for v in (a, b))
+    return [
+        multiscale_structural_similarity_index_measure(
+            one, other, data_range=1.0, betas=betas, reduction="none"
+        )
+        for one, other in zip(x, y, strict=True)
+    ]
 
 
 def pyrtools_pyramids(a: np.ndarray, b: np.ndarray) -> None:
@@ -75,6 +100,7 @@ def pyssim_cw(a: np.ndarray, b: np.ndarray) -> object:
 # For each metric, its peers: the module to look for, the name to print and the call.
 PEERS: dict[str, list[tuple[str, str, Score]]] = {
     "ssim": [("skimage", "scikit-image", skimage_ssim), ("dm_pix", "dm_pix", dm_pix_ssim)],
+    "ms_ssim": [("torchmetrics", "torchmetrics", torchmetrics_ms_ssim)],
     "cw_ssim": [("pyrtools", "pyrtools", pyrtools_pyramids)],
     "cw_ssim_ricker": [("ssim", "pyssim", pyssim_cw)],
 }
@@ -109,7 +135,8 @@ def main() -> None:
     noise = np.random.default_rng(0).random(PIECE_PIXELS, np.float32)
     print(f"{hardware()}. Pairs a second; in brackets, the pairs timed where they are a sample.")
     for name in [args.only] if args.only else PEERS:
-        ours = functools.partial(getattr(metrics, name), data_range=1.0)
+        score = ms_ssim if name == "ms_ssim" else getattr(metrics, name)
+        ours = functools.partial(score, data_range=1.0)
         peers = {peer: f for module, peer, f in PEERS[name] if importlib.util.find_spec(module)}
         rows = []
         for height, width in SIZES:

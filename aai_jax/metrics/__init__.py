@@ -15,7 +15,7 @@ from .filters import max_levels
 from .pixelwise import nmse, pcc, psnr, r2, rmse
 from .pyramid import Pyramid, inverse_steerable_pyramid, steerable_pyramid
 from .ricker import cw_ssim_ricker
-from .structural import ssim
+from .structural import ms_ssim, ssim
 
 __all__ = [
     "Pyramid",
@@ -23,6 +23,7 @@ __all__ = [
     "cw_ssim_ricker",
     "inverse_steerable_pyramid",
     "max_levels",
+    "ms_ssim",
     "nmse",
     "pcc",
     "psnr",

@@ -1,7 +1,8 @@
-"""SSIM (Wang, Bovik, Sheikh and Simoncelli, 2004)."""
+"""SSIM (Wang et al., 2004) and MS-SSIM (Wang, Simoncelli and Bovik, 2003)."""
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 import jax
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 _GAUSSIAN = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 _TAPS = (_GAUSSIAN / _GAUSSIAN.sum()).tolist()
 _C1, _C2 = 0.01**2, 0.03**2
-_CHUNK_PIXELS = 2**17
+_SCALE_WEIGHTS = 0.0448, 0.2856, 0.3001, 0.2363, 0.1333  # The paper's, from fine to coarse.
+_CHUNK_PIXELS = 2**17  # Four float32 planes of this size are 2 MB, which a CPU's caches hold.
 
 
 def ssim(
@@ -67,6 +69,76 @@ def ssim(
         chunk_pixels=_CHUNK_PIXELS,
         exponents=(alpha, beta, gamma),
     )
+
+
+def ms_ssim(
+    a: Real[ArrayLike, "..."],
+    b: Real[ArrayLike, "..."],
+    data_range: ArrayLike | None = None,
+    *,
+    scales: int = 5,
+    channel_axis: int | None = None,
+) -> Float[Array, "..."]:
+    """Multi-scale structural similarity, from 0 to 1, as torchmetrics computes it.
+
+    The images are halved from one scale to the next. The score is a weighted product of SSIM at
+    the coarsest scale, and of SSIM without its luminance term at each of the others. If one of
+    those factors is negative, the score is 0, with a gradient of 0.
+
+    Args:
+        a: Images, `[..., height, width]`.
+        b: Images of the same shape, or a single image.
+        data_range: White minus black. Needed unless the images are uint8 or uint16.
+        scales: From 1 to 5. The shorter side needs `11 * 2^(scales - 1)` pixels, so 176 for five.
+            Fewer scales take the paper's first weights, scaled up to the same total.
+        channel_axis: The colour axis, if any. Each scale's factor is averaged over the channels.
+
+    >>> float(ms_ssim(jnp.eye(68), jnp.eye(68), data_range=1.0, scales=3))
+    1.0
+    """
+    a, b, data_range = on_one_scale(a, b, data_range)
+    images = as_images(a, b, channel_axis=channel_axis)
+    if not isinstance(scales, int | np.integer) or not 1 <= scales <= len(_SCALE_WEIGHTS):
+        raise ValueError(f"Pass a whole number of scales from 1 to 5, not {scales}.")
+    height, width = images.size
+    most = (min(height, width) // len(_TAPS)).bit_length()
+    if scales > most:
+        advice = f"pass scales={most}" if most else "use at least 11x11, with scales=1"
+        raise ValueError(
+            f"A {height}x{width} image is too small for MS-SSIM with scales={scales}, which needs"
+            f" {len(_TAPS) * 2 ** (scales - 1)} pixels a side: {advice}."
+        )
+    return score_images(_ms_ssim, images, data_range, chunk_pixels=_CHUNK_PIXELS, scales=scales)
+
+
+def _ms_ssim(
+    a: Float[Array, "chunk channel height width"],
+    b: Float[Array, "chunk channel height width"],
+    data_range: Float[Array, ""],
+    *,
+    scales: int,
+) -> Float[Array, " chunk"]:
+    factors = []
+    for _ in range(scales - 1):
+        factors.append(_ssim(a, b, data_range, exponents=(0, 1, 1)))
+        a, b = _halve(a), _halve(b)
+    # At this scale alone, torchmetrics mirrors the edges and centres a window on every pixel.
+    margins = [(0, 0)] * 2 + [(len(_TAPS) // 2,) * 2] * 2
+    a, b = (jnp.pad(x, margins, "reflect") for x in (a, b))
+    factors.append(_ssim(a, b, data_range, exponents=(1, 1, 1)))
+
+    stretch = sum(_SCALE_WEIGHTS) / sum(_SCALE_WEIGHTS[:scales])
+    weighted = zip(factors, _SCALE_WEIGHTS[:scales], strict=True)
+    powers = (_power(at_least(factor, 0), weight * stretch) for factor, weight in weighted)
+    return functools.reduce(jnp.multiply, powers)
+
+
+def _halve(
+    images: Float[Array, "chunk channel height width"],
+) -> Float[Array, "chunk channel height//2 width//2"]:
+    """The mean of each 2x2 block. An odd last row or column is dropped."""
+    block = 1, 1, 2, 2
+    return jax.lax.reduce_window(images, 0.0, jax.lax.add, block, block, "VALID") / 4
 
 
 def _ssim(a: Array, b: Array, data_range: Array, *, exponents: tuple[float, ...]) -> Array:

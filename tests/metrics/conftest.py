@@ -10,6 +10,7 @@ SCORES = {
     "nmse": functools.partial(metrics.nmse, data_range=1.0),
     "psnr": functools.partial(metrics.psnr, data_range=1.0),
     "ssim": functools.partial(metrics.ssim, data_range=1.0),
+    "ms_ssim": functools.partial(metrics.ms_ssim, data_range=1.0, scales=2),
     "cw_ssim": functools.partial(metrics.cw_ssim, levels=3, orientations=4),
     "cw_ssim_ricker": functools.partial(metrics.cw_ssim_ricker, data_range=1.0),
     "r2": metrics.r2,
@@ -24,7 +25,7 @@ def score(request):
     return SCORES[request.param]
 
 
-@pytest.fixture(params=["ssim", "cw_ssim", "cw_ssim_ricker", "pcc"])
+@pytest.fixture(params=["ssim", "ms_ssim", "cw_ssim", "cw_ssim_ricker", "pcc"])
 def similarity(request):
     """Each metric that is symmetric and at most 1."""
     return SCORES[request.param]

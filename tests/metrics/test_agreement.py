@@ -118,6 +118,40 @@ def test_ssim_exponents(make_pair, exponents):
     assert metrics.ssim(a, b, 1.0, **options) == pytest.approx(expected, abs=1e-5)
 
 
+def torchmetrics_ms_ssim(a, b, **options):
+    """Takes `[batch, channel, height, width]` in uint8."""
+    import torch  # Here, because it takes seconds.
+    from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
+
+    a, b = (torch.from_numpy(x.astype(np.float32)) for x in (a, b))
+    return multiscale_structural_similarity_index_measure(
+        a, b, data_range=255.0, reduction="none", **options
+    ).numpy()
+
+
+@pytest.mark.parametrize("rows, columns, channels", [(176, 208, 1), (191, 223, 3)])
+def test_ms_ssim(rows, columns, channels):
+    """The smallest size that five scales allow, and one that is odd at every scale."""
+    image = skimage.data.astronaut()[:rows, 150 : 150 + columns, :channels]
+    one_channel_off = np.dstack([np.roll(image[..., :1], 9, 0), image[..., 1:]])
+    b = np.stack([degraded(image), image // 2, one_channel_off, 255 - image])
+    a = np.broadcast_to(image, b.shape)
+    expected = torchmetrics_ms_ssim(np.moveaxis(a, -1, 1), np.moveaxis(b, -1, 1))
+    assert expected[:-1].min() > 0.1 and expected[-1] == 0
+    if channels == 1:
+        ours = metrics.ms_ssim(a[..., 0], b[..., 0])
+    else:
+        ours = metrics.ms_ssim(a, b, channel_axis=-1)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_ms_ssim_of_mri_sized_frames(photo):
+    a, b = photo[100:168, 200:268], degraded(photo)[100:168, 200:268]
+    betas = tuple(1.0001 * weight / 0.6305 for weight in (0.0448, 0.2856, 0.3001))
+    expected = torchmetrics_ms_ssim(a[None, None], b[None, None], betas=betas)
+    assert metrics.ms_ssim(a, b, scales=3) == pytest.approx(expected.item(), abs=1e-4)
+
+
 @pytest.mark.parametrize(
     "rows, columns, levels, orientations",
     [(384, 512, 4, 8), (200, 400, 2, 3), (68, 68, 4, 8), (40, 52, 1, 2)],

@@ -1,6 +1,7 @@
 """Types, ranges, colour, the errors that callers see, and the package's independence."""
 
 import doctest
+import functools
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,8 @@ import pytest
 
 from aai_jax import metrics
 
-RANGED = [metrics.nmse, metrics.psnr, metrics.ssim, metrics.cw_ssim_ricker]
+MS_SSIM = functools.partial(metrics.ms_ssim, scales=2)
+RANGED = [metrics.nmse, metrics.psnr, metrics.ssim, MS_SSIM, metrics.cw_ssim_ricker]
 GREY = np.zeros((68, 68), np.uint8)
 
 
@@ -87,6 +89,8 @@ def test_channels_are_scored_apart_and_averaged(score, make_pair):
     assert score(a_last, b_last[0], channel_axis=3)[0] == pytest.approx(first[0], rel=1e-5)
     if getattr(score, "func", score) in (metrics.psnr, metrics.rmse, metrics.pcc, metrics.r2):
         expected = score(a.reshape(2, 99, 40), b.reshape(2, 99, 40))  # These pool the pixels.
+    elif score.func is metrics.ms_ssim:
+        return  # It averages within each scale, which the comparison with torchmetrics checks.
     else:
         expected = score(a, b).mean(axis=1)
     np.testing.assert_allclose(first, expected, rtol=1e-5)
@@ -120,6 +124,11 @@ def test_wrong_shapes(score, a, b, message):
         (lambda: metrics.ssim(GREY, GREY, alpha=0, beta=0, gamma=0), "one above 0"),
         (lambda: metrics.rmse(GREY.astype("m8[s]"), GREY), "array of pixels"),
         (lambda: metrics.ssim("a.png", "b.png"), "array of pixels"),
+        (lambda: metrics.ms_ssim(GREY, GREY), "needs 176 pixels a side: pass scales=3"),
+        (lambda: metrics.ms_ssim(*np.zeros((2, 400, 175), np.uint8)), "pass scales=4"),
+        (lambda: metrics.ms_ssim(GREY[:10], GREY[:10]), "at least 11x11"),
+        (lambda: metrics.ms_ssim(GREY, GREY, scales=0), "from 1 to 5"),
+        (lambda: metrics.ms_ssim(GREY, GREY, scales=2.0), "whole number"),
         (lambda: metrics.cw_ssim(GREY, GREY, levels=5), "pass levels=4"),
         (lambda: metrics.cw_ssim(GREY[:7], GREY[:7]), "at least 8x8"),
         (lambda: metrics.cw_ssim(GREY, GREY, orientations=1), "2 or more"),
@@ -142,7 +151,7 @@ def test_errors_say_what_to_do(call, message):
 def test_docstring_examples():
     modules = [module for name, module in sys.modules.items() if name.startswith(metrics.__name__)]
     results = [doctest.testmod(module) for module in modules]
-    assert sum(result.attempted for result in results) >= 9
+    assert sum(result.attempted for result in results) >= 10
     assert not any(result.failed for result in results)
 
 
