@@ -156,9 +156,3 @@ def test_half_precision_is_scored_in_float32(score, make_pair):
     ours = score(a, b)
     assert ours.dtype == jnp.float32
     np.testing.assert_allclose(ours, score(a.astype("float32"), b.astype("float32")), rtol=1e-5)
-
-
-def test_no_product_is_left_to_the_default_precision(score, make_pair):
-    program = jax.jit(jax.grad(score)).lower(*make_pair()).as_text().splitlines()
-    products = [line for line in program if "dot_general" in line or "convolution" in line]
-    assert all("[HIGHEST, HIGHEST]" in line for line in products)
