@@ -93,7 +93,7 @@ def ms_ssim(
             Fewer scales take the paper's first weights, scaled up to the same total.
         channel_axis: The colour axis, if any. Each scale's factor is averaged over the channels.
 
-    >>> float(ms_ssim(jnp.eye(68), jnp.eye(68), data_range=1.0, scales=3))
+    >>> float(ms_ssim(np.eye(32), np.eye(32), data_range=1.0, scales=2))
     1.0
     """
     a, b, data_range = on_one_scale(a, b, data_range)

@@ -1,5 +1,6 @@
 import functools
 
+import jax
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -32,8 +33,17 @@ def similarity(request):
 
 
 @pytest.fixture(scope="session")
+def quick_jit():
+    """`jax.jit` without the slow last stage of compiling, for tests that are not about rounding."""
+    return functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+
+
+@pytest.fixture(scope="session")
 def make_pair():
-    """Smooth random images in 0..1, and noisy copies of them."""
+    """Smooth random images in 0..1, and noisy copies of them.
+
+    Most of these tests' time is compilation, so use the default size and type where they will do.
+    """
 
     def make(*batch, size=(33, 40), seed=0):
         random = np.random.default_rng(seed)

@@ -63,7 +63,9 @@ def photo():
         "cw_ssim_l1_o4": lambda a, b: metrics.cw_ssim(a, b, 1, 4),
     }.items(),
 )
-def test_reference_values(reference_data, column, score):
+def test_reference_values(reference_data, quick_jit, column, score):
+    if score not in vars(metrics).values():  # The default settings are called as users call them.
+        score = quick_jit(score)
     folder = reference_data / "reference"
     rows = list(csv.DictReader((folder / "metric_values.csv").read_text().splitlines()))
     with np.load(folder / "metric_pairs.npz") as pairs:
@@ -130,7 +132,7 @@ def torchmetrics_ms_ssim(a, b, **options):
 
 
 @pytest.mark.parametrize("rows, columns, channels", [(176, 208, 1), (191, 223, 3)])
-def test_ms_ssim(rows, columns, channels):
+def test_ms_ssim(quick_jit, rows, columns, channels):
     """The smallest size that five scales allow, and one that is odd at every scale."""
     image = skimage.data.astronaut()[:rows, 150 : 150 + columns, :channels]
     one_channel_off = np.dstack([np.roll(image[..., :1], 9, 0), image[..., 1:]])
@@ -141,7 +143,7 @@ def test_ms_ssim(rows, columns, channels):
     if channels == 1:
         ours = metrics.ms_ssim(a[..., 0], b[..., 0])
     else:
-        ours = metrics.ms_ssim(a, b, channel_axis=-1)
+        ours = quick_jit(lambda a, b: metrics.ms_ssim(a, b, channel_axis=-1))(a, b)
     np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
@@ -210,12 +212,12 @@ def test_pyramid_reconstructs_its_input(size, orientations):
     np.testing.assert_allclose(metrics.inverse_steerable_pyramid(pyramid), images, atol=1e-5)
 
 
-def test_pyramid_under_jit_vmap_and_grad():
+def test_pyramid_under_jit_vmap_and_grad(quick_jit):
     def round_trip(image):
         return metrics.inverse_steerable_pyramid(metrics.steerable_pyramid(image, 1, 2))
 
     images = np.random.default_rng(0).random((2, 9, 12), np.float32)
-    slope = jax.jit(jax.grad(lambda x: (jax.vmap(round_trip)(x) * images).sum()))(images)
+    slope = quick_jit(jax.grad(lambda x: (jax.vmap(round_trip)(x) * images).sum()))(images)
     np.testing.assert_allclose(slope, images, atol=1e-5)
 
 

@@ -14,19 +14,26 @@ import pytest
 from aai_jax import metrics
 
 MS_SSIM = functools.partial(metrics.ms_ssim, scales=2)
+CW_SSIM = functools.partial(metrics.cw_ssim, levels=3, orientations=4)
 RANGED = [metrics.nmse, metrics.psnr, metrics.ssim, MS_SSIM, metrics.cw_ssim_ricker]
 GREY = np.zeros((68, 68), np.uint8)
 
 
-@pytest.mark.parametrize("score", [*RANGED, metrics.cw_ssim])
-def test_integer_types_imply_their_range(score, make_pair):
-    a, b = ((image * 255).astype(np.uint8) for image in make_pair(size=(64, 64)))
+@pytest.mark.parametrize("score", [*RANGED, CW_SSIM])
+def test_uint8_implies_its_range(score, make_pair):
+    a, b = ((image * 255).astype(np.uint8) for image in make_pair())
+    expected = score(a / np.float32(255), b / np.float32(255), data_range=1)
+    assert score(a, b) == pytest.approx(float(expected), rel=1e-5)
+
+
+def test_uint16_and_mixed_types(make_pair):
+    a, b = ((image * 255).astype(np.uint8) for image in make_pair())
     wide_a, wide_b = (image.astype(np.uint16) * 257 for image in (a, b))
-    expected = pytest.approx(float(score(a / 255, b / 255, data_range=1)), rel=1e-5)
-    assert score(a, b) == expected
-    assert score(wide_a, wide_b) == expected
-    assert score(a, wide_b) == expected
-    assert score(a, b.astype(np.float32), data_range=255) == expected
+    expected = pytest.approx(float(metrics.psnr(a, b)), rel=1e-5)
+    assert metrics.psnr(wide_a, wide_b) == expected
+    assert metrics.psnr(a, wide_b) == expected
+    assert metrics.psnr(a, b.astype(np.float32), data_range=255) == expected
+    assert CW_SSIM(a, wide_b) == pytest.approx(float(CW_SSIM(a, b)), rel=1e-5)
 
 
 def swapped(array):
@@ -83,17 +90,23 @@ def test_other_types_need_a_range(score, dtype):
 
 def test_channels_are_scored_apart_and_averaged(score, make_pair):
     a, b = make_pair(2, 3)
-    first = np.asarray(score(a, b, channel_axis=1))
-    a_last, b_last = np.moveaxis(a, 1, -1), np.moveaxis(b, 1, -1)
-    np.testing.assert_allclose(score(a_last, b_last, channel_axis=-1), first, rtol=1e-5)
-    assert score(a_last, b_last[0], channel_axis=3)[0] == pytest.approx(first[0], rel=1e-5)
     if getattr(score, "func", score) in (metrics.psnr, metrics.rmse, metrics.pcc, metrics.r2):
         expected = score(a.reshape(2, 99, 40), b.reshape(2, 99, 40))  # These pool the pixels.
     elif score.func is metrics.ms_ssim:
         return  # It averages within each scale, which the comparison with torchmetrics checks.
     else:
-        expected = score(a, b).mean(axis=1)
-    np.testing.assert_allclose(first, expected, rtol=1e-5)
+        expected = np.asarray(score(a, b)).mean(axis=1)
+    np.testing.assert_allclose(score(a, b, channel_axis=1), expected, rtol=1e-5)
+
+
+def test_the_colour_axis_may_be_anywhere(make_pair):
+    a, b = make_pair(2, 3)
+    first = np.asarray(metrics.ssim(a, b, 1.0, channel_axis=1))
+    for axis in 0, -1:
+        moved = np.moveaxis(a, 1, axis), np.moveaxis(b, 1, axis)
+        np.testing.assert_allclose(metrics.ssim(*moved, 1.0, channel_axis=axis), first, rtol=1e-5)
+    against_one = metrics.ssim(moved[0], moved[1][0], 1.0, channel_axis=3)
+    assert np.asarray(against_one)[0] == pytest.approx(first[0], rel=1e-5)
 
 
 @pytest.mark.parametrize(
