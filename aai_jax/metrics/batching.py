@@ -7,8 +7,9 @@ its numeric parameters, then its options by keyword, and returns a result for ea
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING
 
 import jax
@@ -23,24 +24,28 @@ if TYPE_CHECKING:
 Kernel = Callable[..., jax.Array]
 Arrays = tuple[AnyArray, ...]
 
-# An accelerator wants much work at once, and has no small cache to stay within.
+# An accelerator wants much work at once, and has no small cache to stay within. This makes a
+# chunk millions of pixels, whose working memory still fits a small card.
 _ACCELERATOR_FACTOR = 64
+# NumPy input reaches an accelerator in pieces of this size. At 8 MB of float32, a piece is worth
+# the fixed cost of a call, and a short video wastes little when it is padded to a whole one.
+_TRANSFER_PIXELS = 2**21
 
 
 def score_images(
     kernel: Kernel, images: Images, *parameters: ArrayLike, chunk_pixels: int, **options: Hashable
 ) -> jax.Array:
     """Applies `kernel` to every image, about `chunk_pixels` pixels at a time."""
+    is_batch = math.prod(images.batch_shape) > 1
+    on_host = is_batch and all(map(_is_on_host, images.arrays + parameters))
     if jax.default_backend() != "cpu":
-        chunk_pixels *= _ACCELERATOR_FACTOR
+        chunk_pixels = _TRANSFER_PIXELS if on_host else chunk_pixels * _ACCELERATOR_FACTOR
     chunk = max(1, chunk_pixels // math.prod(images.image_shape))
 
     def score(arrays: Arrays) -> jax.Array:
         return _score(arrays, parameters, images.channel_axis, kernel, (*options.items(),), chunk)
 
-    if math.prod(images.batch_shape) > 1 and all(map(_is_on_host, images.arrays + parameters)):
-        return _from_host(score, images, chunk)
-    return score(images.arrays)
+    return _from_host(score, images, chunk) if on_host else score(images.arrays)
 
 
 def _is_on_host(value: ArrayLike) -> bool:
@@ -54,18 +59,25 @@ def _is_on_host(value: ArrayLike) -> bool:
 def _from_host(score: Callable, images: Images, chunk: int) -> jax.Array:
     """Feeds chunks of one size, so that videos of every length share one compiled program."""
     count = math.prod(images.batch_shape)
-    arrays = [np.asarray(array) for array in images.arrays]
-    arrays = [x.reshape(count, *images.image_shape) if x.ndim > images.rank else x for x in arrays]
 
-    def score_from(start: int) -> jax.Array:
-        stop = start + chunk
-        rows = slice(start, stop) if stop <= count else np.arange(start, stop).clip(max=count - 1)
-        return score(tuple(x[rows] if x.ndim > images.rank else x for x in arrays))
+    def chunks(array: AnyArray) -> Iterator[AnyArray]:
+        array = np.asarray(array)
+        if array.ndim == images.rank:  # A single image is sent to the device once.
+            return itertools.repeat(jax.device_put(array), math.ceil(count / chunk))
+        rows = array.reshape(count, *images.image_shape)
+        return (_padded(rows[start : start + chunk], chunk) for start in range(0, count, chunk))
 
     # Inside someone's jit these arrays are constants, and their scores can be too.
     with jax.core.eval_context():
-        scores = np.concatenate([score_from(start) for start in range(0, count, chunk)])[:count]
+        # Every chunk is on its way before the first result is waited for.
+        parts = [score(arrays) for arrays in zip(*map(chunks, images.arrays), strict=True)]
+        scores = np.concatenate(jax.device_get(parts))[:count]
         return jax.device_put(scores.reshape(images.batch_shape + scores.shape[1:]))
+
+
+def _padded(rows: np.ndarray, length: int) -> np.ndarray:
+    """Repeats the last row up to `length`."""
+    return rows if len(rows) == length else rows[np.arange(length).clip(max=len(rows) - 1)]
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))

@@ -1,6 +1,7 @@
 """Leading axes, JAX's transformations, sharding, memory and compilation."""
 
 import functools
+from unittest import mock
 
 import jax
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from aai_jax import metrics
+from aai_jax.metrics import batching
 
 # More than a chunk for every metric, and not a multiple of one.
 MANY = 422
@@ -28,6 +30,19 @@ def test_one_image_against_a_batch(make_pair):
     expected = score(a, np.broadcast_to(b[0], a.shape))
     np.testing.assert_allclose(score(a, b[0]), expected, rtol=1e-5)
     np.testing.assert_allclose(jax.jit(score)(a, b[0]), expected, rtol=1e-5)
+
+
+def test_an_accelerator_gets_numpy_input_in_large_pieces_of_one_size(make_pair, monkeypatch):
+    a, b = make_pair(MANY)
+    a = np.tile(a, (4, 1, 1))
+    expected = metrics.nmse(a, b[0], 1.0)
+    spy = mock.Mock(wraps=batching._score)
+    monkeypatch.setattr(batching, "_score", spy)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    np.testing.assert_allclose(metrics.nmse(a, b[0], 1.0), expected, rtol=1e-5)
+    (first, still), (second, same_still) = (call.args[0] for call in spy.call_args_list)
+    assert first.shape == second.shape and first.size > 10**6
+    assert still is same_still and isinstance(still, jax.Array)
 
 
 def test_an_empty_batch_has_no_scores(score, make_pair):
