@@ -15,17 +15,20 @@ import numpy as np
 
 from aai_jax.presets.tongue import tongue
 from aai_jax.tongue import deformation, experiment, fitting, paper, scoring
-from aai_jax.tongue.reading import Choice, phantom_dataset, read_dataset
-from aai_jax.tongue.shapes import Dataset, split_by_token
-from aai_jax.tongue.sources import Setup, find_sources
+from aai_jax.tongue.loading import load_shapes
+from aai_jax.tongue.shapes import Dataset
 from benchmarks.timing import best_time, hardware, print_table
 
 SPLITS = 10
 
 
-def datasets(paths: list[Path]) -> Iterator[tuple[str, Dataset]]:
-    def read(path: Path, include: str = "") -> Dataset:
-        return read_dataset(find_sources(path, Setup(), include), Choice())
+def datasets(paths: list[Path]) -> Iterator[tuple[str, list[Dataset]]]:
+    """Each set of shapes, loaded once for each split, since every split fits its own grids."""
+
+    def read(path: Path | str, include: str = "") -> list[Dataset]:
+        data = tongue().data
+        data.path, data.include = str(path), include
+        return [load_shapes(data, seed) for seed in range(SPLITS)]
 
     yield from ((path.name, read(path)) for path in paths)
     if paths:
@@ -34,13 +37,13 @@ def datasets(paths: list[Path]) -> Iterator[tuple[str, Dataset]]:
         yield "Harshman", read(Path(folder, "tongue/harshman/distances.csv"))
         yield "it01", read(Path(folder, "tongue/coretta/it01_distances.csv"))
         yield "three Coretta speakers", read(Path(folder, "tongue/coretta"), "*-series.tsv")
-    yield "phantom (simulated)", phantom_dataset()
+    yield "phantom (simulated)", read("phantom")
 
 
-def half_splits(dataset: Dataset, with_paper: bool) -> Iterator[list[object]]:
+def half_splits(divided: list[Dataset], with_paper: bool) -> Iterator[list[object]]:
     config = tongue()
-    splits = [split_by_token(dataset.shapes, seed) for seed in range(SPLITS)]
-    trials = [experiment.Trial.on(each, dataset.geometry, n) for n, each in enumerate(splits)]
+    splits = [dataset.shapes for dataset in divided]
+    trials = [experiment.Trial.on(dataset, seed) for seed, dataset in enumerate(divided)]
     if with_paper:
         networks = experiment.compare(config, trials).models
     else:
@@ -56,7 +59,9 @@ def half_splits(dataset: Dataset, with_paper: bool) -> Iterator[list[object]]:
     for name, each in scores.items():
         ratios = [a["rmse_mm"] / b["rmse_mm"] for a, b in zip(each, scores["pca"], strict=True)]
         means = scoring.over_seeds(each)
-        others = [means[key] for key in ("rmse_mm", "pcc", "silhouette", "neighbour_accuracy")]
+        others = [
+            means[key] for key in ("rmse_mm", "rmse", "pcc", "silhouette", "neighbour_accuracy")
+        ]
         yield [name, f"{np.mean(ratios):.3f} ± {np.std(ratios, ddof=1):.3f}", *others]
 
 
@@ -64,8 +69,7 @@ def speed(seeds: int = 3, epochs: int = 10) -> None:
     """The paper's 13-150-15-2 network on 5,000 deformed shapes, beside scikit-learn's."""
     from sklearn.neural_network import MLPRegressor
 
-    dataset = phantom_dataset()
-    trial = experiment.Trial.on(split_by_token(dataset.shapes, 0), dataset.geometry, 0)
+    trial = experiment.Trial.on(load_shapes(tongue().data, 0), 0)
     pairs = [trial.pairs(lambda mm, rng: deformation.deform(mm, 1.0, rng))] * seeds
     schedule = fitting.Schedule(epochs, patience=epochs, learning_rate=1e-3)
     stacker = paper.Stacker(pairs, schedule, seed=0)
@@ -91,10 +95,19 @@ def main() -> None:
     args = parser.parse_args()
     if args.speed:
         return speed()
-    for name, dataset in datasets(args.paths):
-        print(f"\n{name}: {len(dataset.shapes)} shapes")
-        header = ["model", "over PCA", "RMSE (mm)", "PCC", "silhouette", "nearest neighbour"]
-        print_table(header, half_splits(dataset, args.paper))
+    for name, divided in datasets(args.paths):
+        counts = [len(dataset.shapes) for dataset in divided]
+        print(f"\n{name}: {min(counts)} to {max(counts)} shapes")
+        header = [
+            "model",
+            "over PCA",
+            "RMSE (mm)",
+            "RMSE",
+            "PCC",
+            "silhouette",
+            "nearest neighbour",
+        ]
+        print_table(header, half_splits(divided, args.paper))
     return None
 
 

@@ -5,17 +5,17 @@ import hashlib
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import tensorflow_datasets as tfds
+from ml_collections import ConfigDict
 
-from aai_jax.tongue.geometry import Geometry
 from aai_jax.tongue.grid import LINES
-from aai_jax.tongue.reading import Choice, phantom_dataset, read_dataset
-from aai_jax.tongue.shapes import LABELS, Dataset, Shapes, split_by_token
-from aai_jax.tongue.sources import Setup, Source, find_sources
+from aai_jax.tongue.loading import load_shapes, phantom_dataset, sources_of
+from aai_jax.tongue.shapes import LABELS
+from aai_jax.tongue.sources import Source
 from tfds_builders.cache import CachedBuilder, named_after
 
 
@@ -26,7 +26,14 @@ class XrayTongue(CachedBuilder):
     or "phantom" for simulated vowels. The other arguments are the `data.*` settings of a run.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
+    # Data that was prepared as 1.0.0 still opens, but TFDS builds only the newest version.
+    SUPPORTED_VERSIONS: ClassVar[list[tfds.core.Version]] = [tfds.core.Version("1.0.0")]
+    RELEASE_NOTES: ClassVar[dict[str, str]] = {
+        "1.1.0": "Grids are fitted on training shapes, the split is even over vowels, and "
+        "predicted shapes are skipped.",
+        "1.0.0": "The first release.",
+    }
 
     def __init__(
         self,
@@ -44,15 +51,28 @@ class XrayTongue(CachedBuilder):
         seed: int = 0,
         **kwargs: Any,
     ) -> None:
-        self._choice = Choice(speaker, vowels_only, lines)
-        self._seed, self._test_share = seed, test_share
-        if path == "phantom":
-            self._sources, identity = [], [phantom_dataset(lines).shapes.fingerprint()]
+        self._seed = seed
+        self._data = ConfigDict(
+            {
+                "path": str(path),
+                "speaker": speaker,
+                "include": include,
+                "wall": str(wall),
+                "scale": scale,
+                "tongue_length": tongue_length,
+                "tip": tip,
+                "lines": lines,
+                "vowels_only": vowels_only,
+                "test_share": test_share,
+                "split_rule": 2,
+            }
+        )
+        if self._data.path == "phantom":
+            identity = [phantom_dataset(lines).shapes.fingerprint()]
         else:
-            setup = Setup(str(wall), scale, tongue_length, tip)
-            self._sources = find_sources(Path(path).expanduser(), setup, include)
-            identity = [_identity(source) for source in self._sources]
-        settings = dataclasses.astuple(self._choice), seed, test_share
+            identity = [_identity(source) for source in sources_of(self._data)]
+        # Every version must hash the same things, or data prepared earlier would not be found.
+        settings = (speaker, vowels_only, lines), seed, test_share
         kwargs["config"] = named_after(tfds.core.BuilderConfig("shapes"), identity, settings)
         super().__init__(**kwargs)
 
@@ -65,16 +85,13 @@ class XrayTongue(CachedBuilder):
         return self.dataset_info({"distances": distances, "index": index, **labels})
 
     def _split_generators(self, _: tfds.download.DownloadManager) -> dict[str, Iterator[Any]]:
-        if self._sources:
-            dataset = read_dataset(self._sources, self._choice)
-        else:
-            dataset = phantom_dataset(self._choice.lines)
+        dataset = load_shapes(self._data, self._seed)
         self.info.metadata.update(
             geometry={speaker: laid.to_json() for speaker, laid in dataset.geometry.items()},
             notes=dataset.notes,
             simulated=dataset.simulated,
         )
-        shapes = split_by_token(dataset.shapes, self._seed, self._test_share)
+        shapes = dataset.shapes
         return {
             split: self._generate_examples(shapes.mm, labels.drop(columns="split"))
             for split, labels in shapes.labels.groupby("split")
@@ -83,21 +100,6 @@ class XrayTongue(CachedBuilder):
     def _generate_examples(self, mm: np.ndarray, labels: pd.DataFrame) -> Iterator[tuple[int, Any]]:
         for index, row in labels.to_dict("index").items():
             yield index, {"distances": mm[index], "index": index, **row}
-
-    def load(self) -> Dataset:
-        """Prepares the shapes unless that is done, and reads them in their files' order."""
-        self.prepare()
-        records = [
-            record | {"split": split.encode()}
-            for split in self.info.splits
-            for record in self.as_data_source(split)
-        ]
-        records.sort(key=lambda record: record["index"])
-        labels = {label: [record[label].decode() for record in records] for label in LABELS}
-        shapes = Shapes(np.stack([record["distances"] for record in records]), pd.DataFrame(labels))
-        stored = self.info.metadata
-        geometry = {name: Geometry.from_json(laid) for name, laid in stored["geometry"].items()}
-        return Dataset(shapes, geometry, stored["notes"], stored["simulated"])
 
 
 def _identity(source: Source) -> str:

@@ -14,8 +14,10 @@ from aai_jax.reports.tongue import write_report
 from aai_jax.runs import RunFolder
 from aai_jax.tongue import experiment, scoring
 from aai_jax.tongue.geometry import CONVENTIONS, Geometry
+from aai_jax.tongue.loading import load_shapes, phantom_dataset
+from aai_jax.tongue.measuring import measure
 from aai_jax.tongue.model import TongueModel
-from aai_jax.tongue.reading import Choice, phantom_dataset, read_dataset
+from aai_jax.tongue.reading import Choice, read_dataset
 from aai_jax.tongue.results import Results
 from aai_jax.tongue.shapes import LABELS, Dataset, Shapes
 from aai_jax.tongue.sources import Setup, find_sources
@@ -24,23 +26,20 @@ from aai_jax.training.sharding import is_main_process
 
 log = logging.getLogger(__name__)
 
-_FEWEST_TO_CENTRE = 5
+_FEWEST_TO_CENTRE = 5  # One shape of each of five vowels, the commonest vowel system.
 
 
 def prepare(config: ConfigDict) -> Dataset:
-    """Reads, measures and divides the shapes, or takes them from TFDS's folder."""
-    from tfds_builders.xray_tongue import XrayTongue
-
+    """Reads, divides and measures the shapes."""
     experiment.check_settings(config)
-    if not config.data.path:
-        raise InputError("data.path is empty; give a file or folder of tongue shapes, or phantom")
-    dataset = XrayTongue(**config.data.to_dict(), seed=config.seed).load()
+    dataset = load_shapes(config.data, config.seed)
     _describe(dataset)
     return dataset
 
 
 def train(config: ConfigDict, workdir: Path) -> None:
-    earlier = runs.check_resumable(workdir, config)
+    earlier = runs.check_resumable(workdir, resumed := _with_split_rule_of(workdir, config))
+    config = resumed if earlier else config
     lengthened = earlier and earlier.config.train.max_epochs != config.train.max_epochs
     if lengthened and config.model.name == "tsdr_ae":
         raise InputError(
@@ -48,7 +47,13 @@ def train(config: ConfigDict, workdir: Path) -> None:
             "carried on; choose another --workdir"
         )
     dataset = prepare(config)
-    trial = experiment.Trial.on(dataset.shapes, dataset.geometry, config.seed)
+    if earlier and dataset.leak:
+        earlier.require_data(dataset.shapes.fingerprint())
+        raise InputError(
+            f"{workdir} cannot be carried on, because {dataset.leak}; it can still be loaded and "
+            "evaluated, but to train, choose another --workdir"
+        )
+    trial = experiment.Trial.on(dataset, config.seed)
     facts = trial.statistics.to_facts() | {
         "simulated": dataset.simulated,
         "geometry": {name: laid.to_json() for name, laid in dataset.geometry.items()},
@@ -80,6 +85,19 @@ def evaluate(workdir: Path, path: Path | None) -> None:
         return _score_own_data(run, dataset)
 
 
+def _with_split_rule_of(workdir: Path, config: ConfigDict) -> ConfigDict:
+    """A run keeps the split that it began with, whatever the default has become."""
+    if not (workdir / "config.json").is_file():
+        return config
+    stored, settings = RunFolder.open(workdir).config.data, config.to_dict()
+    if stored.get("split_rule", 1) != 1:
+        return config
+    settings["data"].pop("split_rule", None)
+    if "split_rule" in stored:
+        settings["data"]["split_rule"] = 1
+    return ConfigDict(settings).lock()
+
+
 def _score_own_data(run: RunFolder, dataset: Dataset) -> None:
     results = Results.of(TongueModel.load(run), dataset)
     if run.config.compare.enabled:
@@ -94,7 +112,8 @@ def _read_other(run: RunFolder, model: TongueModel, path: Path) -> Dataset:
         dataset = phantom_dataset(model.lines)
     else:
         sources = find_sources(path, Setup("", data.scale, data.tongue_length, data.tip))
-        dataset = read_dataset(sources, Choice("", data.vowels_only, model.lines), model.geometry)
+        read = read_dataset(sources, Choice("", data.vowels_only, model.lines))
+        dataset = measure(read, model.lines, model.geometry, fit_on_all=True)
     if (lines := dataset.shapes.mm.shape[1]) != model.lines:
         raise InputError(f"{path} has {lines} grid lines, but the model has {model.lines}")
     if _on_a_fan(dataset.geometry) != _on_a_fan(model.geometry):
@@ -124,7 +143,7 @@ def _describe(dataset: Dataset) -> None:
     log.info(
         "Data: %s %sshapes of %d speaker(s); %s.",
         ", ".join(f"{count} {split}" for split, count in counts.items()),
-        "simulated " * dataset.simulated,
+        "simulated " if dataset.simulated else "",
         len(dataset.geometry),
         "; ".join(sorted({CONVENTIONS[laid.convention] for laid in dataset.geometry.values()})),
     )

@@ -14,7 +14,8 @@ from aai_jax.formats.tables import Table
 GRID_COLUMN = r"g ?(\d+)"
 # A tracing may cross the palate a little. No section is much wider than the paper's 45 mm.
 _POSSIBLE_MM = (-5.0, 100.0)
-_NARROWEST_TRACT_MM = 5.0
+_NARROWEST_TRACT_MM = 5.0  # In centimetres, even the widest section (4.5) stays below this.
+_PREDICTED_MARK = r"(?i)\+?0*1([.,]0*)?(e\+?0+)?|true|yes"  # A 1, however a spreadsheet saved it.
 
 
 class Distances(NamedTuple):
@@ -23,16 +24,24 @@ class Distances(NamedTuple):
     mm: Float[np.ndarray, "shapes lines"]
     labels: pd.DataFrame
     points: Float[np.ndarray, "shapes lines 2"] | None
+    predicted: int  # How many of the table's rows are marked as a model's output.
 
 
-def read_distances(table: Table, scale: float = 1.0) -> Distances:
-    """Reads a table under its header. `scale` is the millimetres in one of the table's units."""
+def read_distances(table: Table, scale: float = 1.0, keep_predicted: bool = False) -> Distances:
+    """Reads a table under its header. `scale` is the millimetres in one of the table's units.
+
+    Rows with a 1 in the column `predicted` were not measured, and are skipped by default.
+    """
     first = table.cells.iloc[:, 0]
     # A spreadsheet's summary row comes once; a speaker with the initials SD comes again.
     is_summary = first.str.fullmatch("(?i)total|sum|mean|average|sd") & ~first.duplicated(
         keep=False
     )
     table = table.rows(~is_summary.to_numpy())
+    marks = pd.Series(table.text("predicted"), dtype="str")
+    predicted = marks.str.fullmatch(_PREDICTED_MARK).to_numpy(dtype=bool)
+    if not keep_predicted:
+        table = table.rows(~predicted)
     columns = _grid_columns(table)
     mm = table.numbers(columns) * scale
     mm[(mm == 0).all(axis=1)] = np.nan  # How trackers mark a frame that they lost.
@@ -40,8 +49,9 @@ def read_distances(table: Table, scale: float = 1.0) -> Distances:
     _question_units(table, columns, mm, labels)
     coordinates = [f"{axis}{line + 1}" for line in range(len(columns)) for axis in "xy"]
     if not set(coordinates) <= set(table.columns):
-        return Distances(mm, labels, None)
-    return Distances(mm, labels, table.numbers(coordinates).reshape(*mm.shape, 2))
+        return Distances(mm, labels, None, int(predicted.sum()))
+    points = table.numbers(coordinates).reshape(*mm.shape, 2)
+    return Distances(mm, labels, points, int(predicted.sum()))
 
 
 def _grid_columns(table: Table) -> list[str]:

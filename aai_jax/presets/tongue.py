@@ -20,6 +20,7 @@ def tongue() -> ConfigDict:
                 "lines": 13,  # For contours. A table has as many as it has.
                 "vowels_only": True,  # Of a film whose vowels are marked, skip other frames.
                 "test_share": 0.5,  # Of the tokens, unless a `split` column decides.
+                "split_rule": 2,  # 1 only reproduces the data of the first release's runs.
             },
             "model": {
                 "name": "surface",  # Or "tsdr_ae", to deliver the paper's own network.

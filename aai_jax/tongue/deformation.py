@@ -6,7 +6,8 @@ from jaxtyping import Float
 Rows = Float[np.ndarray, "shapes lines"]
 
 TENSION, RIGIDITY = 1.0, 1.0  # Of the internal energy, against an edge energy of 1.
-_MOST_FORCES = 4
+_MOST_FORCES = 4  # Under a third of 13 points, so that a deformed shape still resembles its source.
+# The front of the tongue moves most freely, so it is pushed most often.
 _FRONT_SHARE, _FRONT_ODDS = 6 / 13, 4.0
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
 import numpy as np
@@ -28,17 +28,24 @@ class Trial(NamedTuple):
     geometry: dict[str, Geometry]
     statistics: Statistics
     seed: int
+    split_rule: int
 
     @classmethod
-    def on(cls, shapes: Shapes, geometry: dict[str, Geometry], seed: int) -> "Trial":
-        train = shapes.part("train")
-        return cls(train, shapes.part("valid"), geometry, Statistics.measure(train, geometry), seed)
+    def on(cls, dataset: Dataset, seed: int) -> "Trial":
+        train, valid = dataset.shapes.part("train"), dataset.shapes.part("valid")
+        # The grids orient PCA's plane, from which training starts, so only the training speakers'
+        # count. Rule 1 counted everyone's.
+        speakers = dataset.geometry if dataset.split_rule == 1 else np.unique(train.speakers)
+        statistics = Statistics.measure(train, {name: dataset.geometry[name] for name in speakers})
+        return cls(train, valid, dataset.geometry, statistics, seed, dataset.split_rule)
 
     def model(self, module: Stacked | Surface, params: dict) -> TongueModel:
         return TongueModel(Network(module, params, self.statistics), self.statistics, self.geometry)
 
     def pairs(self, corrupt: paper.Corruption | None) -> paper.Pairs:
-        return paper.make_pairs(self.statistics, self.train, self.valid, corrupt, self.seed)
+        return paper.make_pairs(
+            self.statistics, self.train, self.valid, corrupt, self.seed, self.split_rule
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,36 +107,40 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
         for trial in trials
     ]
     dropping = paper.Stacker(dropped, timing, config.seed)
-    structures = dict.fromkeys([*paper.STRUCTURES, own])
-    stacks = [(deforming, (*own, 2)), *((deforming, hidden) for hidden in structures)]
-    stacks += [(dropping, (*own, 2)), (dropping, (2,))]
-    deep, ours = (
-        deforming.network((*own, 2)),
-        Surface(trials[0].train.mm.shape[1], config.model.hidden),
-    )
+    deep, shallow = deforming.network((*own, 2)), dropping.network((2,))
+    ours = Surface(trials[0].train.mm.shape[1], config.model.hidden)
     # Networks this small take longer to compile than to train, and neither fills a second core.
     with ThreadPoolExecutor(3) as pool:
         problems = _surface_problems(config, ours, trials)
         surfaces = pool.submit(fitting.fit_together, problems, schedule(config, "surface"))
-        trained = pool.map(paper.Stacker.train, *zip(*stacks, strict=True))
-        progress = iter(tqdm(trained, "the paper's networks", len(stacks), leave=False, delay=1))
-        deformed, real = next(progress), [trial.pairs(None) for trial in trials]
-        tuned = fitting.fit_together(deforming.problems(deep, deformed, real), timing)
-        *step_one, dropout, shallow = progress
-    networks = map(deforming.network, structures)
+        deformation_dae = pool.submit(deforming.train, (*own, 2))
+        step_one = {
+            deforming.network(hidden): pool.submit(deforming.train, hidden)
+            for hidden in dict.fromkeys([*paper.STRUCTURES, own])
+        }
+        dropout_dae = pool.submit(dropping.train, (*own, 2))
+        autoencoder = pool.submit(dropping.train, (2,))
+        real = [trial.pairs(None) for trial in trials]
+        tuning = deforming.problems(deep, deformation_dae.result(), real)
+        tsdr_ae = pool.submit(fitting.fit_together, tuning, timing)
+        fits = [surfaces, *step_one.values(), dropout_dae, autoencoder, tsdr_ae]
+        for fit in tqdm(
+            as_completed(fits), "the paper's networks", len(fits), leave=False, delay=1
+        ):
+            fit.result()
     return Comparison(
         step_one={
             "-".join(map(str, network.widths)): [
                 _denoising_errors(Network(network, weights, trial.statistics), pairs)
-                for weights, trial, pairs in zip(params, trials, deforming.pairs, strict=True)
+                for weights, trial, pairs in zip(fit.result(), trials, deforming.pairs, strict=True)
             ]
-            for network, params in zip(networks, step_one, strict=True)
+            for network, fit in step_one.items()
         },
         models={
-            "autoencoder": _models(trials, dropping.network((2,)), shallow),
-            "dropout_dae": _models(trials, deep, dropout),
-            "deformation_dae": _models(trials, deep, deformed),
-            "tsdr_ae": _models(trials, deep, tuned),
+            "autoencoder": _models(trials, shallow, autoencoder.result()),
+            "dropout_dae": _models(trials, deep, dropout_dae.result()),
+            "deformation_dae": _models(trials, deep, deformation_dae.result()),
+            "tsdr_ae": _models(trials, deep, tsdr_ae.result()),
             "surface": _models(trials, ours, surfaces.result()),
         },
     )
@@ -143,7 +154,7 @@ def leave_one_speaker_out(config: ConfigDict, dataset: Dataset) -> dict[str, dic
         # Centring leaves nothing of a speaker who has only one shape.
         if np.sum(~unseen) - len(dataset.geometry) >= FEWEST_TO_TRAIN and unseen.sum() > 1:
             fold = Shapes(shapes.mm, shapes.labels.assign(split=np.where(unseen, "test", "train")))
-            trials[speaker] = Trial.on(fold, dataset.geometry, config.seed)
+            trials[speaker] = Trial.on(dataclasses.replace(dataset, shapes=fold), config.seed)
     models = fit_delivered(config, list(trials.values())) if trials else []
     return {
         speaker: {

@@ -18,7 +18,7 @@ from aai_jax.training.loop import Data, Examples, Key, Loss, Recipe, TrainState
 # The paper's numbers of deformed shapes. Real shapes are repeated up to the same numbers, so an
 # epoch is always as long, and code compiled for one table serves the next.
 TRAIN_ROWS, VALID_ROWS = 5000, 1000
-BATCH = 100
+BATCH = 100  # Divides both numbers, so that no batch is padded.
 
 
 @dataclasses.dataclass(frozen=True)

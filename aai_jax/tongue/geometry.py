@@ -23,8 +23,15 @@ CONVENTIONS = {
     "table": "distances from a table, drawn under a schematic wall",
 }
 _LONGEST_LINE_MM = 70.0  # Beyond this a line has passed the tongue and met its far side.
-_COVERAGE = 0.97
-_FAN_MARGIN_MM = 3.0
+_COVERAGE = 0.97  # Of the contours, at each line. Asking for all lets one short trace cut the span.
+_FAN_MARGIN_MM = 3.0  # Room for a tongue that rises higher than those that the fan was fitted to.
+_FAN_DEGREES = 160  # Searched for the span: the usual ends' 120, and 20 more on each side.
+_FAN_QUANTILE = 0.99  # Of the contours' reach, so that a mistracked one does not set the radius.
+_LEVEL_SLOPE = 0.08  # About 5 degrees. A probe tilts by as much, so the higher end means nothing.
+_STATIONS = 41  # Trial lines along the wall or fan: about 3 mm apart on a whole adult wall.
+_FEWEST_STATIONS = 8  # A fifth of them. Contours and a wall that share less are on different axes.
+_LEAST_MOVEMENT_MM = 1e-3  # Tables are rounded to this, so less movement shows no direction.
+_SCALE_TOLERANCE = 0.05  # Lines whose units differ by more than this were not traced on one image.
 
 
 class Geometry(NamedTuple):
@@ -33,6 +40,7 @@ class Geometry(NamedTuple):
     convention: str
     grid: Grid
     wall: Float[np.ndarray, "points 2"]
+    to_mm: Float[np.ndarray, "2"] | None = None  # For contours: the factors for a file's x and y.
 
     def measure(self, contours: Contours) -> Float[np.ndarray, "contours lines"]:
         """Millimetres from the wall, and 0 for a tongue that was traced beyond it."""
@@ -41,25 +49,32 @@ class Geometry(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         arrays = self.grid._asdict() | {"wall": self.wall}
+        if self.to_mm is not None:
+            arrays["to_mm"] = self.to_mm
         return {"convention": self.convention} | {k: v.tolist() for k, v in arrays.items()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Geometry:
         grid = Grid(np.array(stored["origins"]), np.array(stored["directions"]))
-        return cls(stored["convention"], grid, np.array(stored["wall"]))
+        to_mm = np.array(stored["to_mm"]) if "to_mm" in stored else None
+        return cls(stored["convention"], grid, np.array(stored["wall"]), to_mm)
 
 
-def without_strays(contours: Contours) -> Contours:
+def without_strays(contours: Contours, count_padding: bool = False) -> Contours:
     """Keeps each contour's longest stretch: short gaps can be bridged, but long ones cannot.
 
     Lone points go too. AAA leaves them on the edges of its fan, far from the tongue.
+
+    A short gap is up to a tenth of the contour's points, or two. `count_padding` is split rule 1's
+    way to count them, in which the longest contour of a file decides for all.
     """
     seen = ~np.isnan(contours).any(axis=-1)
+    sizes = np.max((seen | count_padding) * np.arange(1, seen.shape[1] + 1), axis=1, initial=0)
     beside = np.pad(seen, ((0, 0), (1, 1)))
     seen &= beside[:, :-2] | beside[:, 2:]
     kept = np.zeros_like(seen)
     for row, indices in enumerate(map(np.flatnonzero, seen)):
-        breaks = np.flatnonzero(np.diff(indices) > 1 + max(2, seen.shape[1] // 10))
+        breaks = np.flatnonzero(np.diff(indices) > 1 + max(2, sizes[row] // 10))
         kept[row, max(np.split(indices, breaks + 1), key=len)] = True
     return np.where(kept[..., None], contours, np.nan)
 
@@ -88,7 +103,7 @@ def standard_axes(contours: Contours, tip: str = "") -> Float[np.ndarray, "2"]:
     above_chord = (contours - left) @ np.array([-chord[1], chord[0]])
     up = 1.0 if np.median(np.nanmean(above_chord, axis=1)) > 0 else -1.0
     if not tip:
-        if abs(chord[1]) < 0.08 * np.linalg.norm(chord):
+        if abs(chord[1]) < _LEVEL_SLOPE * np.linalg.norm(chord):
             raise InputError("its ends are level, so say where the tip is: data.tip=left or right.")
         tip = "left" if up * chord[1] < 0 else "right"
     return np.array([1.0 if tip == "left" else -1.0, up])
@@ -110,13 +125,13 @@ def polar_fan(contours: Contours, lines: int) -> Geometry:
     middle = np.arctan2(up[1], up[0])
 
     def fan(count: int, span: tuple[float, float], radius: float) -> Geometry:
-        angles = middle + np.radians(160) * (0.5 - np.linspace(*span, count))
+        angles = middle + np.radians(_FAN_DEGREES) * (0.5 - np.linspace(*span, count))
         outwards = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         arc = centre + radius * outwards
         return Geometry("fan", Grid(arc, -outwards), arc)
 
     reach = np.nanmax(np.linalg.norm(contours - centre, axis=-1), axis=1)
-    radius = float(np.quantile(reach, 0.99)) + _FAN_MARGIN_MM
+    radius = float(np.quantile(reach, _FAN_QUANTILE)) + _FAN_MARGIN_MM
     return _over_observed_span(lambda count, span: fan(count, span, radius), contours, lines)
 
 
@@ -129,14 +144,16 @@ def schematic(lines: int) -> Geometry:
     return Geometry("table", normal_grid(wall, lines), wall)
 
 
-def implied_by(mm: Float[np.ndarray, "shapes lines"], points: Contours) -> Geometry:
+def implied_by(
+    mm: Float[np.ndarray, "shapes lines"], points: Float[np.ndarray, "shapes lines 2"]
+) -> Geometry:
     """The lines on which a tracer found `points` at distances `mm`, or else the schematic."""
     centred = mm - mm.mean(axis=0)
-    if np.isnan(points).any() or centred.std(axis=0).min() < 1e-3:
+    if np.isnan(points).any() or centred.std(axis=0).min() < _LEAST_MOVEMENT_MM:
         return schematic(mm.shape[1])
     slopes = np.einsum("sl,sld->ld", centred, points) / np.sum(centred**2, axis=0)[:, None]
     units_per_mm = np.linalg.norm(slopes, axis=1, keepdims=True)
-    if not np.ptp(units_per_mm) < 0.05 * units_per_mm.mean():
+    if not np.ptp(units_per_mm) < _SCALE_TOLERANCE * units_per_mm.mean():
         return schematic(mm.shape[1])
     origins = (points.mean(axis=0) - mm.mean(axis=0)[:, None] * slopes) / units_per_mm.mean()
     signs = standard_axes(origins[None], "left" if origins[0, 0] < origins[-1, 0] else "right")
@@ -152,11 +169,11 @@ def _over_observed_span(
     lay: Callable[[int, tuple[float, float]], Geometry], contours: Contours, lines: int
 ) -> Geometry:
     """Lays the lines over the longest stretch in which nearly every contour was seen."""
-    stations = np.linspace(0.02, 0.98, 41)
+    stations = np.linspace(0.02, 0.98, _STATIONS)
     trial = lay(len(stations), (stations[0], stations[-1]))
     coverage = np.mean(~np.isnan(trial.measure(contours)), axis=0)
     covered = np.flatnonzero(coverage >= max(0.5, _COVERAGE * coverage.max()))
     longest = max(np.split(covered, np.flatnonzero(np.diff(covered) > 1) + 1), key=len)
-    if len(longest) < 8:
+    if len(longest) < _FEWEST_STATIONS:
         raise InputError("the contours hardly lie under the wall; trace both on the same axes.")
     return lay(lines, (stations[longest[0]], stations[longest[-1]]))

@@ -11,8 +11,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d
 
-LINES = 13
-_SAMPLES = 256
+LINES = 13  # Harshman's grid, which the paper uses.
+_SAMPLES = 256  # Along the wall: about half a millimetre apart, finer than any trace.
+# Widths of smoothing, as shares of the wall's length: about 3 mm, the shake of a trace, and about
+# 9 mm, the step behind the velum.
+_SHAKE, _STEP = 0.02, 0.07
 # Lines stay apart for this share of the wall's length: about 40 mm on a whole adult wall.
 _CLEARANCE = 0.3
 
@@ -69,9 +72,9 @@ def normal_grid(
     """
     trace = resample(wall, _SAMPLES)
     # Spacing the samples along a smoothed copy keeps a jagged stretch from counting as a long one.
-    trace = _at(trace, _shares(_smooth(trace, 0.02)), np.linspace(0, 1, _SAMPLES))
+    trace = _at(trace, _shares(_smooth(trace, _SHAKE)), np.linspace(0, 1, _SAMPLES))
     inward = np.sign(_cross(trace[:-1] - trace[0], trace[1:] - trace[0]).sum()) or 1.0
-    smooth = _smooth(trace, 0.07)
+    smooth = _smooth(trace, _STEP)
     shares, stations = _shares(smooth), np.linspace(*span, lines)
     tangents = _at(np.gradient(smooth, axis=0), shares, stations)
     angles = np.unwrap(np.arctan2(tangents[:, 1], tangents[:, 0])) + inward * np.pi / 2
@@ -110,6 +113,7 @@ def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _spread(origins: np.ndarray, angles: np.ndarray, clearance: float) -> Grid:
     """Turns neighbours that would meet within `clearance` of the wall towards parallel."""
     gaps = np.diff(origins, axis=0)
+    # Small turns, so that no line turns further than it must. The limit only guards against a loop.
     for _ in range(2000):
         directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         first, second = directions[:-1], directions[1:]

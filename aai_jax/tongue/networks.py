@@ -9,7 +9,7 @@ Shapes = Float[Array, "batch lines"]
 Codes = Float[Array, "batch code"]
 
 _DAMPING = 0.04  # Per line. Keeps a step short where the surface is poorly known.
-_REFINEMENTS = 3
+_REFINEMENTS = 3  # The encoder's guess is already near, so few steps are needed.
 
 
 class Sigmoids(nn.Module):

@@ -16,11 +16,12 @@ from aai_jax.tongue import fitting
 from aai_jax.tongue.fitting import Problem, Schedule
 from aai_jax.tongue.model import Statistics
 from aai_jax.tongue.networks import Sigmoids, Stacked
-from aai_jax.tongue.shapes import Shapes, hold_out
+from aai_jax.tongue.shapes import Shapes
+from aai_jax.tongue.splitting import hold_out
 from aai_jax.training.loop import Key, Recipe
 
 STRUCTURES = ((15,), (150, 15), (150, 30, 15), (150, 60, 24, 15))
-_VALID_SHARE = 0.2
+_VALID_SHARE = 0.2  # Five of Harshman's 25 training shapes: one for each speaker.
 _INPUT_SPREAD = 0.3  # Starts the units in their linear range, from which they generalise best.
 
 Corruption = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -35,7 +36,12 @@ class Pairs(NamedTuple):
 
 
 def make_pairs(
-    statistics: Statistics, train: Shapes, valid: Shapes, corrupt: Corruption | None, seed: int
+    statistics: Statistics,
+    train: Shapes,
+    valid: Shapes,
+    corrupt: Corruption | None,
+    seed: int,
+    split_rule: int,
 ) -> Pairs:
     """Corrupted copies of shapes, each with its original.
 
@@ -43,7 +49,7 @@ def make_pairs(
     the shapes that it learns from, as in the paper, would let a network memorise them.
     """
     if not valid:
-        train, valid = hold_out(train, _VALID_SHARE, seed)
+        train, valid = hold_out(train, _VALID_SHARE, seed, split_rule)
     rng = np.random.default_rng(seed)
 
     def pairs(shapes: Shapes, rows: int) -> np.ndarray:

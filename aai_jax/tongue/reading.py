@@ -1,26 +1,24 @@
-"""Files in, labelled shapes in millimetres out."""
+"""Files in, labelled distances or contours out. Nothing is fitted here."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool, Float
 
 from aai_jax.errors import InputError
-from aai_jax.formats.contours import Contours, read_contours, read_palate, stack_contours
+from aai_jax.formats.contours import Contours, read_contours, stack_contours
 from aai_jax.formats.distances import GRID_COLUMN, Distances, read_distances
 from aai_jax.formats.tables import read_table
 from aai_jax.tongue import geometry
-from aai_jax.tongue.geometry import Geometry
-from aai_jax.tongue.grid import LINES, normal_grid
-from aai_jax.tongue.shapes import LABELS, Dataset, Shapes
-from aai_jax.tongue.sources import Setup, Source
+from aai_jax.tongue.grid import LINES
+from aai_jax.tongue.shapes import LABELS, Shapes
+from aai_jax.tongue.sources import Source
 
-_POSSIBLE_TONGUE_MM = (45.0, 220.0)  # The traced part, which ultrasound keeps short.
-_STRETCHES = 10  # A film without labels is divided into this many tokens.
-
-Measured = tuple[np.ndarray, dict[str, Geometry]]
+# A film without labels is cut into this many tokens: enough to deal, with few cuts at which near
+# copies fall on both sides of the split.
+_STRETCHES = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +30,39 @@ class Choice:
     lines: int = LINES
 
 
+@dataclasses.dataclass(frozen=True)
+class Tabulated:
+    """The chosen rows of tables of distances. Missing values are NaN."""
+
+    labels: pd.DataFrame
+    sources: list[Source]
+    notes: list[str]
+    mm: Float[np.ndarray, "shapes lines"]
+    points: Float[np.ndarray, "shapes lines 2"]
+    has_predictions: bool  # Only under split rule 1, which does not skip them.
+
+    @property
+    def shapes(self) -> Shapes:
+        return Shapes(self.mm, self.labels[list(LABELS)])
+
+
+@dataclasses.dataclass(frozen=True)
+class Traced:
+    """The chosen contours, in their own units. The label `file` indexes `sources` and `files`."""
+
+    labels: pd.DataFrame
+    sources: list[Source]
+    notes: list[str]
+    contours: Float[np.ndarray, "shapes points 2"]
+    files: list[Contours]
+
+
 def read_dataset(
-    sources: Sequence[Source], choice: Choice, grids: Mapping[str, Geometry] | None = None
-) -> Dataset:
-    """Reads and measures every source. Speakers who are in `grids` keep the grid that they have."""
-    files = [_read(source) for source in sources]
+    sources: Sequence[Source], choice: Choice, split_rule: int = 2
+) -> Tabulated | Traced:
+    """Reads and labels every source. Shapes with gaps stay, so that no value decides the split."""
+    notes: list[str] = []
+    sources, files = _read_files(sources, notes, keep_predicted=split_rule == 1)
     if len({type(file) for file in files}) > 1:
         raise InputError("Tables of distances and contours do not mix; choose with data.include.")
     labels = pd.concat(
@@ -44,60 +70,58 @@ def read_dataset(
         keys=range(len(files)),
         names=["file", "row"],
     ).reset_index(level="file")
-    labels = labels.reset_index(drop=True)
-    notes: list[str] = []
-    chosen = _choose(labels, choice, notes)
-    tables = [file for file in files if isinstance(file, Distances)]
-    if tables:
-        mm, laid = _join_tables(tables, sources, labels, chosen)
-        if choice.lines not in (LINES, mm.shape[1]) and not grids:
-            raise InputError(
-                f"{sources[0].path} has {mm.shape[1]} grid lines; data.lines={choice.lines} is "
-                "for contours, and cannot change a table."
-            )
-    else:
-        contours = [file for file in files if isinstance(file, Contours)]
-        traces = _Traces(contours, sources, labels, chosen)
-        mm, laid = traces.measure(choice.lines, grids or {}, notes)
-    whole = ~np.isnan(mm).any(axis=1)
-    if (lost := chosen & ~whole).any():
-        notes.append(
-            f"{lost.sum()} of {chosen.sum()} shapes are left out because a grid line has no "
-            f"value; the first is {labels['name'][lost].iloc[0]}."
+    chosen = _choose(labels, choice, notes, split_rule)
+    if not chosen.any():
+        raise InputError(f"{sources[0].path} holds no shape.")
+    labels = labels[chosen].reset_index(drop=True)
+    if tables := [file for file in files if isinstance(file, Distances)]:
+        mm, points = _join_tables(tables, sources)
+        has_predictions = split_rule == 1 and any(table.predicted for table in tables)
+        return Tabulated(labels, sources, notes, mm[chosen], points[chosen], has_predictions)
+    traces = [file for file in files if isinstance(file, Contours)]
+    cleaned = (
+        geometry.without_strays(file.points, count_padding=split_rule == 1) for file in traces
+    )
+    contours = stack_contours([contour for file in cleaned for contour in file])
+    return Traced(labels, sources, notes, contours[chosen], traces)
+
+
+def _read_files(
+    sources: Sequence[Source], notes: list[str], keep_predicted: bool
+) -> tuple[list[Source], list[Distances | Contours]]:
+    """A file that holds only predictions is dropped first, so that it cannot affect the others."""
+    kept, files = [], []
+    for source in sources:
+        file, setup = _read(source, keep_predicted), source.setup
+        if isinstance(file, Distances):
+            if file.predicted and not keep_predicted:
+                notes.append(
+                    f"{source.name}: {file.predicted} shapes are skipped because they are marked "
+                    "as predicted."
+                )
+                if not len(file.mm):
+                    continue
+            if setup.wall or setup.tongue_length or setup.tip:
+                raise InputError(
+                    f"{source.path} holds distances: a wall, tip or tongue length has no use."
+                )
+        kept.append(source)
+        files.append(file)
+    if not files:
+        raise InputError(
+            f"{sources[0].path} holds only predicted shapes (its column `predicted` is 1), and "
+            "there are no others; give shapes that were measured."
         )
-    shapes = Shapes(mm, labels[list(LABELS)]).where(chosen & whole)
-    if not len(shapes):
-        raise InputError(f"{sources[0].path} holds no shape with a value on every grid line.")
-    if len(set(shapes.speakers)) > 1 and (nameless := shapes.speakers == "").any():
-        name = shapes.labels["name"][nameless].iloc[0]
-        raise InputError(f"{name}: no speaker, though other shapes have one; fill it in.")
-    return Dataset(shapes, {str(name): laid[name] for name in np.unique(shapes.speakers)}, notes)
+    return kept, files
 
 
-def phantom_dataset(lines: int = LINES) -> Dataset:
-    """240 simulated shapes of five vowels, as many as the paper has."""
-    from aai_jax import phantom
-
-    vowels = phantom.vowel_contours()
-    to_mm = phantom.MM_PER_PIXEL * geometry.standard_axes(vowels.contours)
-    wall = phantom.wall() * to_mm
-    laid = Geometry("wall", normal_grid(wall, lines), wall)
-    names = [f"phantom {index + 1}" for index in range(len(vowels.tokens))]
-    columns = (names, "phantom", vowels.vowels, vowels.tokens, "")
-    labels = pd.DataFrame(dict(zip(LABELS, columns, strict=True)))
-    shapes = Shapes(laid.measure(vowels.contours * to_mm), labels)
-    return Dataset(shapes, {"phantom": laid}, notes=[], simulated=True)
-
-
-def _read(source: Source) -> Distances | Contours:
+def _read(source: Source, keep_predicted: bool) -> Distances | Contours:
     if source.path.suffix.lower() == ".mat":
         return read_contours(source.path)
     rows = read_table(source.path)
     if (table := rows.under_header(GRID_COLUMN)) is None:
         return read_contours(source.path, rows)
-    if source.setup.wall or source.setup.tongue_length or source.setup.tip:
-        raise InputError(f"{source.path} holds distances: a wall, tip or tongue length has no use.")
-    return read_distances(table, source.setup.scale or 1.0)
+    return read_distances(table, source.setup.scale or 1.0, keep_predicted)
 
 
 def _label(labels: pd.DataFrame, source: Source, among_others: bool) -> pd.DataFrame:
@@ -112,6 +136,7 @@ def _label(labels: pd.DataFrame, source: Source, among_others: bool) -> pd.DataF
     elif "vowel" in source.labels:
         starts = pd.Series(labels.index == 0)
     elif (vowels != "").any():
+        # One dropped frame does not end a token.
         starts = (vowels != vowels.shift()) | ~frames.diff().between(0, 2)
     else:
         starts = pd.Series(labels.index * _STRETCHES // len(labels)).diff() != 0
@@ -119,98 +144,32 @@ def _label(labels: pd.DataFrame, source: Source, among_others: bool) -> pd.DataF
     return labels.assign(token=f"{source.name}, " + tokens.astype(str) if among_others else tokens)
 
 
-def _choose(labels: pd.DataFrame, choice: Choice, notes: list[str]) -> np.ndarray:
+def _choose(
+    labels: pd.DataFrame, choice: Choice, notes: list[str], split_rule: int
+) -> Bool[np.ndarray, " shapes"]:
     chosen = np.ones(len(labels), dtype=bool)
     if choice.speaker:
         chosen = (labels["speaker"].str.lower() == choice.speaker.lower()).to_numpy()
         if not chosen.any():
             known = sorted(set(labels["speaker"]))
             raise InputError(f"There is no speaker '{choice.speaker}' among {known}.")
-    marked = (labels["vowel"] != "").to_numpy()
+    marked = chosen & (labels["vowel"] != "").to_numpy()
     between = chosen & ~marked & labels["frame"].notna().to_numpy()
-    if choice.vowels_only and between.any() and (chosen & marked).any():
+    is_test = (labels["split"] == "test").to_numpy()
+    if split_rule > 1 and not (marked & ~is_test).any():
+        between &= is_test  # Vowels in the test split must not decide which frames train.
+    if choice.vowels_only and between.any() and marked.any():
         notes.append(f"{between.sum()} frames outside vowels are left out (data.vowels_only).")
         return chosen & ~between
     return chosen
 
 
 def _join_tables(
-    tables: list[Distances], sources: Sequence[Source], labels: pd.DataFrame, chosen: np.ndarray
-) -> Measured:
+    tables: list[Distances], sources: Sequence[Source]
+) -> tuple[Float[np.ndarray, "shapes lines"], Float[np.ndarray, "shapes lines 2"]]:
     lines = tables[0].mm.shape[1]
     for table, source in zip(tables, sources, strict=True):
         if table.mm.shape[1] != lines:
             raise InputError(f"{source.path} has {table.mm.shape[1]} grid lines, not {lines}.")
-    mm = np.concatenate([table.mm for table in tables])
-    points = np.concatenate(
-        [np.full((*t.mm.shape, 2), np.nan) if t.points is None else t.points for t in tables]
-    )
-    usable = labels[chosen & ~np.isnan(mm).any(axis=1)]
-    speakers = usable.groupby("speaker").groups.items()
-    return mm, {name: geometry.implied_by(mm[rows], points[rows]) for name, rows in speakers}
-
-
-@dataclasses.dataclass(frozen=True)
-class _Traces:
-    """The contours of all files, to be measured one speaker at a time."""
-
-    files: list[Contours]
-    sources: Sequence[Source]
-    labels: pd.DataFrame
-    chosen: np.ndarray
-
-    def measure(self, lines: int, grids: Mapping[str, Geometry], notes: list[str]) -> Measured:
-        points = stack_contours([c for f in self.files for c in geometry.without_strays(f.points)])
-        usable = self.labels[self.chosen & (np.sum(~np.isnan(points[..., 0]), axis=1) >= 3)]
-        setups = [self.sources[file].setup for file in set(usable["file"])]
-        walled = all(setup.wall for setup in setups)
-        if not walled and any(setup.wall for setup in setups):
-            notes.append("Some speakers have no wall, so all get a fan and their lines correspond.")
-        mm, laid = np.full((len(points), lines), np.nan), {}
-        for speaker, rows in usable.groupby("speaker"):
-            own = sorted(set(rows["file"]))
-            source, contours = self.sources[own[0]], points[rows.index]
-            try:
-                if any(self.sources[file].setup != source.setup for file in own):
-                    raise InputError("its speaker has two walls or scales; name them differently.")
-                to_mm = _to_standard_frame(contours, self.files[own[0]], source, notes)
-                if speaker in grids and grids[speaker].convention in ("wall", "fan"):
-                    laid[speaker] = grids[speaker]
-                elif walled:
-                    wall = read_palate(Path(source.setup.wall)) * to_mm
-                    laid[speaker] = geometry.along_wall(wall, contours * to_mm, lines)
-                else:
-                    laid[speaker] = geometry.polar_fan(contours * to_mm, lines)
-            except InputError as error:
-                raise InputError(f"{source.path}: {error}") from error
-            mm[rows.index] = laid[speaker].measure(contours * to_mm)
-        return mm, laid
-
-
-def _to_standard_frame(
-    contours: np.ndarray, file: Contours, source: Source, notes: list[str]
-) -> np.ndarray:
-    """The factors for x and y."""
-    tip = source.setup.tip
-    if not tip and file.tip is not None:
-        first, last = np.median(geometry.ends(contours)[..., 0], axis=0)
-        tip = "left" if (first < last) == (file.tip == 0) else "right"
-    signs = geometry.standard_axes(contours, tip)
-    scale = _scale(geometry.typical_length(contours), file.in_pixels, source.setup)
-    notes.append(
-        f"{source.name}: the tip is to the {'left' if signs[0] > 0 else 'right'}, y points "
-        f"{'up' if signs[1] > 0 else 'down'}, and one unit is {scale:.4g} mm."
-    )
-    return signs * scale
-
-
-def _scale(length: float, in_pixels: bool, setup: Setup) -> float:
-    advice = "give data.scale (mm per pixel) or, if the whole tongue shows, data.tongue_length."
-    if setup.tongue_length and length:
-        return setup.tongue_length / length
-    if in_pixels and not setup.scale:
-        raise InputError(f"its points are pixels; {advice}")
-    scale = setup.scale or 1.0
-    if not _POSSIBLE_TONGUE_MM[0] <= length * scale <= _POSSIBLE_TONGUE_MM[1]:
-        raise InputError(f"its tongue would be {length * scale:.0f} mm long; {advice}")
-    return scale
+    points = [np.full((*t.mm.shape, 2), np.nan) if t.points is None else t.points for t in tables]
+    return np.concatenate([table.mm for table in tables]), np.concatenate(points)

@@ -48,7 +48,7 @@ class Results:
     def compared(self, config: ConfigDict) -> Results:
         """Adds every network over several seeds, and the speaker studies."""
         shapes = self.dataset.shapes
-        first, test = Trial.on(shapes, self.dataset.geometry, config.seed), shapes.part("test")
+        first, test = Trial.on(self.dataset, config.seed), shapes.part("test")
         trials = [first._replace(seed=config.seed + n) for n in range(config.compare.seeds)]
         comparison = experiment.compare(config, trials)
         rivals = {"pca": [self.model.pca()], **comparison.models}

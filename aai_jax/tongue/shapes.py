@@ -1,4 +1,4 @@
-"""Labelled tongue shapes, and their division into training and test tokens."""
+"""Labelled tongue shapes in millimetres, and the grids that they were measured on."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from aai_jax.errors import InputError
 from aai_jax.tongue.geometry import Geometry
 
 LABELS = ("name", "speaker", "vowel", "token", "split")
-FEWEST_TO_TRAIN = 4
+FEWEST_TO_TRAIN = 4  # Three shapes always lie in a plane, so two numbers would fit them exactly.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,54 +53,5 @@ class Dataset:
     geometry: dict[str, Geometry]
     notes: list[str]
     simulated: bool = False
-
-
-def split_by_token(shapes: Shapes, seed: int, test_share: float = 0.5) -> Shapes:
-    """Deals whole tokens to train and test, evenly within each speaker and vowel.
-
-    Shapes that come with a split keep it.
-    """
-    if not 0 < test_share < 1:
-        raise InputError(f"data.test_share must lie between 0 and 1, not {test_share}.")
-    labels = shapes.labels
-    if (labels["split"] == "").all():
-        labels = labels.assign(split=_deal(labels, np.random.default_rng(seed), test_share))
-    else:
-        _check_given_split(labels)
-    train, test = (labels["split"] == "train").sum(), (labels["split"] == "test").sum()
-    if train < FEWEST_TO_TRAIN or not test:
-        raise InputError(
-            f"There are {train} training and {test} test shapes, but a run needs at least "
-            f"{FEWEST_TO_TRAIN} and 1, from different tokens."
-        )
-    return Shapes(shapes.mm, labels)
-
-
-def hold_out(train: Shapes, share: float, seed: int) -> tuple[Shapes, Shapes]:
-    """Sets whole tokens aside for validation; none if the rest would be too few to train on."""
-    aside = _deal(train.labels, np.random.default_rng(seed), share) == "test"
-    aside &= np.sum(~aside) >= FEWEST_TO_TRAIN
-    return train.where(~aside), train.where(aside)
-
-
-def _deal(labels: pd.DataFrame, rng: np.random.Generator, test_share: float) -> np.ndarray:
-    token = labels.groupby(["speaker", "token"], sort=False).ngroup().to_numpy()
-    tokens = labels.iloc[np.unique(token, return_index=True)[1]]
-    cell = tokens.groupby(["speaker", "vowel"], sort=False).ngroup().to_numpy()
-    shuffled_cell = rng.permutation(cell.max() + 1)[cell]
-    speaker = pd.factorize(tokens["speaker"])[0]
-    order = np.lexsort((rng.random(len(tokens)), shuffled_cell, speaker))
-    is_test = np.empty(len(tokens), dtype=bool)
-    is_test[order] = np.diff(np.floor(rng.random() + test_share * np.arange(len(tokens) + 1))) > 0
-    return np.where(is_test[token], "test", "train")
-
-
-def _check_given_split(labels: pd.DataFrame) -> None:
-    if (blank := labels["split"] == "").any():
-        raise InputError(
-            f"{labels['name'][blank].iloc[0]}: no split, though other shapes have one."
-        )
-    sides = labels.groupby(["speaker", "vowel", "token"])["split"].transform("first")
-    if (astride := sides != labels["split"]).any():
-        name, token = labels.loc[astride, ["name", "token"]].iloc[0]
-        raise InputError(f"{name}: token '{token}' is in two splits; keep its frames together.")
+    split_rule: int = 2  # The setting `data.split_rule`.
+    leak: str = ""  # Under rule 1, what reached training that should not have.

@@ -19,7 +19,7 @@ from aai_jax.tongue.networks import Surface
 from aai_jax.tongue.shapes import Shapes
 from aai_jax.training.loop import Key, Recipe
 
-_AVERAGING = 0.99
+_AVERAGING = 0.99  # Weights are averaged over about 100 steps, two epochs, to even out the noise.
 _FEWEST_SHAPES, _MOST_SHAPES = 25, 200  # The strengths stay level outside this range.
 
 

@@ -9,9 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from aai_jax.presets.tongue import tongue
 from aai_jax.tongue import baselines, deformation, experiment, scoring
 from aai_jax.tongue.geometry import schematic
-from aai_jax.tongue.reading import Choice, phantom_dataset, read_dataset
-from aai_jax.tongue.shapes import split_by_token
-from aai_jax.tongue.sources import Setup, find_sources
+from aai_jax.tongue.loading import load_shapes
 
 
 def test_the_snake_response_minimises_equation_2():
@@ -62,10 +60,17 @@ def test_scores_match_scikit_learn_and_scipy():
     np.testing.assert_allclose(scoring.Errors.between(a, b).pcc, pearsonr(a, b, axis=1).statistic)
 
 
-def on_half_splits(dataset, splits=10):
+def load(path, seed=0):
+    data = tongue().data
+    data.path = str(path)
+    return load_shapes(data, seed)
+
+
+def on_half_splits(path, splits=10):
     """For each split: the delivered model, and its test RMSE over PCA's."""
-    divided = [split_by_token(dataset.shapes, seed) for seed in range(splits)]
-    trials = [experiment.Trial.on(s, dataset.geometry, seed) for seed, s in enumerate(divided)]
+    datasets = [load(path, seed) for seed in range(splits)]
+    divided = [dataset.shapes for dataset in datasets]
+    trials = [experiment.Trial.on(dataset, seed) for seed, dataset in enumerate(datasets)]
     models = experiment.fit_delivered(tongue(), trials)
     errors = [
         [scoring.score(each, shapes.part("test"), None)["rmse_mm"] for each in (model, model.pca())]
@@ -75,7 +80,7 @@ def on_half_splits(dataset, splits=10):
 
 
 def test_every_split_of_the_phantom_beats_pca_and_gives_a_vowel_chart():
-    models, ratios = on_half_splits(phantom_dataset())
+    models, ratios = on_half_splits("phantom")
     assert ratios.mean() < 0.8
     for model in models:
         a, e, i, o, u = (model.vowels[vowel] for vowel in "aeiou")
@@ -84,14 +89,11 @@ def test_every_split_of_the_phantom_beats_pca_and_gives_a_vowel_chart():
         assert u[1] > o[1] > a[1]
 
 
-def read(path):
-    return read_dataset(find_sources(path, Setup()), Choice())
-
-
 def test_harshmans_x_rays(reference_data):
-    dataset = read(reference_data / "tongue/harshman/distances.csv")
+    path = reference_data / "tongue/harshman/distances.csv"
+    dataset = load(path)
     assert experiment.parafac_of_vowels(dataset.shapes)["r"] == pytest.approx(0.9624, abs=1e-4)
-    models, ratios = on_half_splits(dataset)
+    models, ratios = on_half_splits(path)
     assert ratios.mean() <= 1.0
     for model in models:
         codes = model.encode(dataset.shapes.mm, dataset.shapes.speakers)
@@ -103,6 +105,6 @@ def test_harshmans_x_rays(reference_data):
 
 
 def test_corettas_ultrasound(reference_data):
-    models, ratios = on_half_splits(read(reference_data / "tongue/coretta/it01_distances.csv"))
+    models, ratios = on_half_splits(reference_data / "tongue/coretta/it01_distances.csv")
     assert ratios.mean() <= 0.95
     assert all(model.vowels["u"][1] > model.vowels["a"][1] for model in models)

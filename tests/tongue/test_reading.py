@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 from aai_jax.errors import InputError
+from aai_jax.presets.tongue import tongue
 from aai_jax.tongue.geometry import schematic, without_strays
+from aai_jax.tongue.loading import load_shapes
+from aai_jax.tongue.measuring import measure
 from aai_jax.tongue.reading import Choice, read_dataset
-from aai_jax.tongue.shapes import split_by_token
 from aai_jax.tongue.sources import Setup, find_sources
 
 GAPS = np.linspace(5, 16, 12)
@@ -40,7 +42,13 @@ def write_table(path, mm=None, **labels):
 
 
 def read(path, choice=None, **setup):
-    return read_dataset(find_sources(path, Setup(**setup)), choice or Choice())
+    return measure(read_dataset(find_sources(path, Setup(**setup)), choice or Choice()), 13)
+
+
+def load(path, seed=0, **settings):
+    data = tongue().data
+    data.update(path=str(path), **settings)
+    return load_shapes(data, seed)
 
 
 @pytest.mark.parametrize("to_file", [(1, 1), (-1, 1), (4, -4), (-4, -4)])
@@ -143,7 +151,7 @@ def test_tables_have_any_number_of_lines_and_any_stated_unit(tmp_path):
         read(write_table(tmp_path / "a.csv", mm / 10), scale=10).shapes.mm, mm
     )
     with pytest.raises(InputError, match=r"has 5 grid lines; data\.lines=8 is for contours"):
-        read(write_table(tmp_path / "a.csv", mm), Choice(lines=8))
+        load(write_table(tmp_path / "a.csv", mm), lines=8)
 
 
 def test_a_film_may_hold_a_swallow(tmp_path):
@@ -172,7 +180,7 @@ def test_doubtful_tables_are_refused(tmp_path, change, message):
     path = write_table(tmp_path / "a.csv")
     change(pd.read_csv(path)).to_csv(path, index=False)
     with pytest.raises(InputError, match=message):
-        split_by_token(read(path).shapes, seed=0)
+        load(path)
 
 
 def test_splits_keep_tokens_whole_and_speakers_and_vowels_even(tmp_path):
@@ -186,7 +194,7 @@ def test_splits_keep_tokens_whole_and_speakers_and_vowels_even(tmp_path):
         vowel=labels[1],
         token=labels[1] + labels[2].astype(str),
     )
-    first, second = (split_by_token(read(path).shapes, seed).labels for seed in (0, 1))
+    first, second = (load(path, seed).shapes.labels for seed in (0, 1))
     assert (first.groupby(["speaker", "token"])["split"].nunique() == 1).all()
     assert (first.groupby(["speaker", "vowel", "split"]).size() == 6).all()
     assert not first.equals(second)

@@ -11,7 +11,7 @@ import aai_jax
 from aai_jax.cli import tongue_job
 from aai_jax.errors import InputError
 from aai_jax.tongue import paper
-from aai_jax.tongue.reading import phantom_dataset
+from aai_jax.tongue.loading import phantom_dataset
 
 COLUMNS = [f"g{line + 1}" for line in range(13)]
 ODD_VOWEL = "=</script><b>$u$"
