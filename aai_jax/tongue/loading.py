@@ -14,7 +14,7 @@ from aai_jax.tongue.measuring import measure
 from aai_jax.tongue.reading import Choice, Tabulated, Traced, read_dataset
 from aai_jax.tongue.shapes import LABELS, Dataset, Shapes
 from aai_jax.tongue.sources import Setup, Source, find_sources
-from aai_jax.tongue.splitting import require_enough, split_by_token
+from aai_jax.tongue.splitting import check_split, split_by_token
 
 
 def load_shapes(data: ConfigDict, seed: int) -> Dataset:
@@ -36,7 +36,7 @@ def load_shapes(data: ConfigDict, seed: int) -> Dataset:
         else:
             labels = split_by_token(read.labels, seed, data.test_share)
             dataset = measure(dataclasses.replace(read, labels=labels), data.lines)
-    require_enough(dataset.shapes.labels)
+    check_split(dataset.shapes.labels)
     return dataset
 
 

@@ -17,11 +17,19 @@ def split_by_token(
         raise InputError(f"data.test_share must lie between 0 and 1, not {test_share}.")
     if (labels["split"] == "").all():
         return labels.assign(split=np.where(_deal(labels, seed, test_share, rule), "test", "train"))
-    _check_given_split(labels)
     return labels
 
 
-def require_enough(labels: pd.DataFrame) -> None:
+def check_split(labels: pd.DataFrame) -> None:
+    """For the shapes that remain after measuring, since one that is left out needs no split."""
+    if (blank := labels["split"] == "").any():
+        raise InputError(
+            f"{labels['name'][blank].iloc[0]}: no split, though other shapes have one."
+        )
+    sides = labels.groupby(["speaker", "vowel", "token"])["split"].transform("first")
+    if (astride := sides != labels["split"]).any():
+        name, token = labels.loc[astride, ["name", "token"]].iloc[0]
+        raise InputError(f"{name}: token '{token}' is in two splits; keep its frames together.")
     train, test = (labels["split"] == "train").sum(), (labels["split"] == "test").sum()
     if train < FEWEST_TO_TRAIN or not test:
         raise InputError(
@@ -77,14 +85,3 @@ def _quotas(
     costs = rng.random(count) - exact[:count] % 1
     found = optimize.milp(costs, constraints=even, integrality=1, options={"mip_rel_gap": 0})
     return np.round(found.x).astype(int)
-
-
-def _check_given_split(labels: pd.DataFrame) -> None:
-    if (blank := labels["split"] == "").any():
-        raise InputError(
-            f"{labels['name'][blank].iloc[0]}: no split, though other shapes have one."
-        )
-    sides = labels.groupby(["speaker", "vowel", "token"])["split"].transform("first")
-    if (astride := sides != labels["split"]).any():
-        name, token = labels.loc[astride, ["name", "token"]].iloc[0]
-        raise InputError(f"{name}: token '{token}' is in two splits; keep its frames together.")

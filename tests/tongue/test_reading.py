@@ -183,6 +183,13 @@ def test_doubtful_tables_are_refused(tmp_path, change, message):
         load(path)
 
 
+def test_a_row_that_is_left_out_needs_no_split(tmp_path):
+    mm = GAPS[:, None] + np.arange(13)
+    mm[0, 3] = np.nan
+    path = write_table(tmp_path / "a.csv", mm, split=[""] + ["train"] * 8 + ["test"] * 3)
+    np.testing.assert_allclose(load(path).shapes.mm, mm[1:])
+
+
 def test_splits_keep_tokens_whole_and_speakers_and_vowels_even(tmp_path):
     labels = pd.MultiIndex.from_product([[*"AB"], [*"aiu"], range(4), range(3)]).to_frame(
         index=False
