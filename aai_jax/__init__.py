@@ -1,31 +1,69 @@
 """Speech in, the moving vocal tract out.
 
-Nothing heavy is imported here, so that `aai_jax.metrics` needs only JAX and NumPy.
+    corpus = aai_jax.load_corpus("my_corpus")
+    run = aai_jax.train(aai_jax.presets.inverter(), "runs/a", data=corpus)
+    frames = run.model.predict(audio, sample_rate)
+
+Each name is imported on first use, so that `aai_jax.metrics` needs only JAX and NumPy.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+import importlib
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from os import PathLike
+    from aai_jax import errors, presets
+    from aai_jax.data.corpus import Corpus
+    from aai_jax.data.recording import Recording
+    from aai_jax.data.tongue.shapes import ShapeCorpus
+    from aai_jax.jobs.check import check
+    from aai_jax.jobs.evaluate import evaluate
+    from aai_jax.jobs.export import export
+    from aai_jax.jobs.load import load, load_corpus
+    from aai_jax.jobs.table import table
+    from aai_jax.jobs.train import Run, train
 
-    from aai_jax.inversion.model import InversionModel
-    from aai_jax.tongue.model import TongueModel
+__version__ = "0.2.0"
+__all__ = [
+    "Corpus",
+    "Recording",
+    "Run",
+    "ShapeCorpus",
+    "check",
+    "errors",
+    "evaluate",
+    "export",
+    "load",
+    "load_corpus",
+    "presets",
+    "table",
+    "train",
+]
 
-__version__ = "0.1.0"
+_HOMES = {
+    "Corpus": "data.corpus",
+    "Recording": "data.recording",
+    "Run": "jobs.train",
+    "ShapeCorpus": "data.tongue.shapes",
+    "check": "jobs.check",
+    "evaluate": "jobs.evaluate",
+    "export": "jobs.export",
+    "load": "jobs.load",
+    "load_corpus": "jobs.load",
+    "table": "jobs.table",
+    "train": "jobs.train",
+}
 
 
-def load(run_dir: str | PathLike[str]) -> InversionModel | TongueModel:
-    """The trained model of a run folder, with its best weights. Runs no code from the folder."""
-    from aai_jax.runs import RunFolder
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        from aai_jax.jobs.process import library_call
 
-    run = RunFolder.open(run_dir)
-    if run.config.task == "tongue":
-        from aai_jax.tongue.model import TongueModel
+        with library_call():  # Orbax logs as it is imported.
+            return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-        return TongueModel.load(run)
 
-    from aai_jax.inversion.model import InversionModel
-
-    return InversionModel.load(run)
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

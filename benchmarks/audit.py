@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from aai_jax import features, phantom
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.corpus import find_corpus, read_corpus
 from aai_jax.inversion.audit import audit, repair
 from aai_jax.inversion.images import scale_frames
-from aai_jax.recording import SAMPLE_RATE, Recording
 from benchmarks.faults import damage_corpus, delay_sound
 from benchmarks.timing import hardware, once, print_table
 
@@ -56,10 +57,10 @@ def recovery_rows(recordings: list[Recording], fit: Fit = fit_ridge) -> list[lis
         return float(1 - np.mean((predicted - truth) ** 2) / np.mean((mean - truth) ** 2))
 
     clean = r2(train)
-    rows: list[list[object]] = [["none", clean, r2(repair(train, audit(recordings))), None]]
+    rows: list[list[object]] = [["none", clean, r2(repair(train, audit(train))), None]]
     for kinds in FAULTS:
         damaged, _ = damage_corpus(train, kinds)
-        before, after = r2(damaged), r2(repair(damaged, audit(damaged + test)))
+        before, after = r2(damaged), r2(repair(damaged, audit(damaged)))
         rows.append([", ".join(kinds), before, after, f"{(after - before) / (clean - before):.0%}"])
     return rows
 

@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 from scipy import ndimage
 
-from aai_jax.recording import SAMPLE_RATE, Recording
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 
 
 def delay_sound(recording: Recording, seconds: float) -> Recording:

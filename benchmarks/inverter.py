@@ -6,22 +6,18 @@ PATH is a `data.path`. The ablation and the curve never read the test split.
 """
 
 import argparse
+import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from aai_jax.cli import inversion_job, set_up_process
-from aai_jax.cli.configs import load_config
-from aai_jax.inversion import fitting
-from aai_jax.inversion.fitting import Heard
-from aai_jax.inversion.front_ends import FrontEnd
-from aai_jax.inversion.images import scale_frames
-from aai_jax.inversion.model import InversionModel
-from aai_jax.recording import Recording
-from aai_jax.training import loop
+import aai_jax
+from aai_jax import Corpus, Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.jobs.configs import load_config
 from benchmarks.audit import recovery_rows
 from benchmarks.timing import print_table
 
@@ -45,63 +41,48 @@ FOLDS = (
     ([(0, 0.27), (0.62, 1)], [(0.28, 0.38)], [(0.4, 0.6)]),
 )
 
-Fold = Sequence[Sequence[Heard]]
-_fit = jax.jit(loop.fit)
+
+def train(config: ConfigDict, corpus: Corpus) -> aai_jax.Run:
+    with tempfile.TemporaryDirectory() as folder:
+        return aai_jax.train(config, folder, data=corpus, report=False)
 
 
-def train(
-    config: ConfigDict, front_end: FrontEnd, train: Sequence[Heard], valid: Sequence[Heard]
-) -> InversionModel:
-    constants = fitting.measure_constants(config, train)
-    state, data = fitting.set_up(config, constants, train, valid)
-    params = _fit(state, data, config.train.max_epochs).best_params
-    rate = train[0].recording.frame_rate
-    return InversionModel(front_end, state.recipe.loss.network, params, constants, rate, "")
+def r2(config: ConfigDict, corpus: Corpus) -> float:
+    return train(config, corpus).scores["test"]["r2"]
 
 
-def r2(model: InversionModel, scored: Sequence[Heard]) -> float:
-    truth = np.concatenate([scale_frames(each.recording.frames) for each in scored])
-    images = np.concatenate([block for each in scored for block in model.draw(each.rows)])
-    still = model.constants.mean_frame
-    return float(1 - np.mean((truth - images) ** 2) / np.mean((truth - still) ** 2))
-
-
-def development_folds(train: list[Heard], valid: list[Heard]) -> list[Fold]:
+def development_folds(corpus: Corpus) -> list[Corpus]:
     """Early stopping gets data of its own, so that what is scored has chosen nothing."""
-    if len(train) > 1:
-        return [(train[: -len(valid)], train[-len(valid) :], valid)]
-    ((recording, rows),) = train
+    if len(corpus.train) > 1:
+        count = len(corpus.valid)
+        return [Corpus(corpus.train[:-count], corpus.train[-count:], corpus.valid)]
+    (recording,) = corpus.train
 
-    def piece(start: float, end: float) -> Heard:
-        first, stop = round(start * len(rows)), round(end * len(rows))
-        return Heard(recording.cut(first, stop), rows[first:stop])
+    def piece(start: float, end: float) -> Recording:
+        first, stop = (round(share * len(recording.frames)) for share in (start, end))
+        return recording.cut(first, stop, f"from {start} to {end}")
 
-    return [[[piece(*span) for span in part] for part in fold] for fold in FOLDS]
+    return [Corpus(*([piece(*span) for span in part] for part in fold)) for fold in FOLDS]
 
 
-def ablation(
-    name: str, settings: dict[str, str], front_end: FrontEnd, folds: list[Fold]
-) -> Iterator[list[object]]:
+def ablation(name: str, settings: dict[str, str], folds: list[Corpus]) -> Iterator[list[object]]:
     trials = {title: load_config(name, settings | changes) for title, changes in ABLATIONS.items()}
     trials["ridge"] = load_config(name.replace("inverter", "ridge"), {})
     for title, config in trials.items():
-        scores = [r2(train(config, front_end, *fold[:2]), fold[2]) for fold in folds]
-        yield [title, f"{np.mean(scores):.3f}"]
+        yield [title, f"{np.mean([r2(config, fold) for fold in folds]):.3f}"]
 
 
-def curve(config: ConfigDict, front_end: FrontEnd, fold: Fold) -> Iterator[list[object]]:
-    for count in np.unique(np.geomspace(1, len(fold[0]), 4).round().astype(int)):
-        minutes = sum(each.recording.seconds for each in fold[0][:count]) / 60
-        model = train(config, front_end, fold[0][:count], fold[1])
-        yield [f"{minutes:.1f}", f"{r2(model, fold[2]):.3f}"]
+def curve(config: ConfigDict, fold: Corpus) -> Iterator[list[object]]:
+    for count in np.unique(np.geomspace(1, len(fold.train), 4).round().astype(int)):
+        part = dataclasses.replace(fold, train=fold.train[:count])
+        yield [f"{sum(each.seconds for each in part.train) / 60:.1f}", f"{r2(config, part):.3f}"]
 
 
 def fit_on_recordings(
-    config: ConfigDict, front_end: FrontEnd, recordings: list[Recording]
+    config: ConfigDict, test: list[Recording], recordings: list[Recording]
 ) -> Callable[[Recording], np.ndarray]:
-    heard = [fitting.hear(front_end, each) for each in recordings]
-    model = train(config, front_end, heard[:-2], heard[-2:])
-    return lambda each: np.concatenate(list(model.draw(fitting.hear(front_end, each).rows)))
+    model = train(config, Corpus(recordings[:-2], recordings[-2:], test)).model
+    return lambda each: model.predict(each.audio, SAMPLE_RATE)[: len(each.frames)]
 
 
 def main() -> None:
@@ -111,21 +92,17 @@ def main() -> None:
     parser.add_argument("--config", default="inverter")
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     args = parser.parse_args()
-    set_up_process()
     settings = dict(setting.split("=") for setting in args.settings)
-    config = load_config(args.config, {"data.path": args.path} | settings)
-    dataset, front_end = inversion_job.prepare(config)
+    corpus = aai_jax.load_corpus(args.path)
     if args.study == "repair":
-        recordings = [each for split in dataset.splits.values() for each in split]
-        rows = recovery_rows(recordings, functools.partial(fit_on_recordings, config, front_end))
+        config = load_config(args.config, settings | {"data.repair": False})  # The study repairs.
+        fit = functools.partial(fit_on_recordings, config, corpus.recordings[-2:])
+        rows = recovery_rows(corpus.recordings, fit)
         return print_table(["Faults", "Damaged", "Repaired", "Won back"], rows)
-    heard = (
-        [fitting.hear(front_end, each) for each in dataset.splits[s]] for s in ("train", "valid")
-    )
-    folds = development_folds(*heard)
+    folds = development_folds(corpus)
     if args.study == "ablation":
-        return print_table(["Variant", "r2"], ablation(args.config, settings, front_end, folds))
-    return print_table(["Minutes", "r2"], curve(config, front_end, folds[0]))
+        return print_table(["Variant", "r2"], ablation(args.config, settings, folds))
+    return print_table(["Minutes", "r2"], curve(load_config(args.config, settings), folds[0]))
 
 
 if __name__ == "__main__":

@@ -24,14 +24,14 @@ import numpy as np
 
 import aai_jax
 from aai_jax import phantom
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video import write_video
-from aai_jax.recording import SAMPLE_RATE, Recording
 from aai_jax.training.history import read_history
 from benchmarks.features import sptk_mgc_lsp
 from benchmarks.timing import best_time, hardware, once, print_table
 from benchmarks.training import time_peer
-from tfds_builders import RtmriFolder
 
 RUN = Path(__file__).parents[1] / "run.py"
 FRAMES = {"train": 86 * 603, "valid": 4 * 603, "test": 2 * 603}  # 26 s each
@@ -63,7 +63,7 @@ def train(config: str, data: Path, epochs: int) -> tuple[Cost, float, float]:
         cost = command(
             f"--config={config}", *flags, f"--workdir={folder}/run", TFDS_DATA_DIR=folder
         )
-        epoch = read_history(Path(folder, "run"))[-1].seconds
+        epoch = read_history(Path(folder, "run"))[-1]["seconds"]
     return cost, epoch, cost.seconds - epochs * epoch
 
 
@@ -101,19 +101,19 @@ def race(scratch: Path, data: str, peers: str) -> Iterator[Row]:
         flags = f"--config.data.path={data}", f"--config.train.max_epochs={epochs}"
         empty = {"JAX_COMPILATION_CACHE_DIR": f"{scratch}/empty"}
         command(f"--config={config}", *flags, f"--workdir={scratch / config}", **empty)
-    best = min(read_history(scratch / "lstm_m1"), key=lambda row: row.valid_loss)
-    frames = sum(len(each.frames) for each in RtmriFolder(path=data).load().splits["train"])
+    best = min(read_history(scratch / "lstm_m1"), key=lambda row: row["valid_loss"])
+    frames = sum(len(each.frames) for each in aai_jax.load_corpus(data).train)
     keras = time_peer(peers, "keras", "lstm", "default")
-    yield ["LSTM, Keras", best.epoch, best.epoch * frames / keras.train, None]
+    yield ["LSTM, Keras", best["epoch"], best["epoch"] * frames / keras.train, None]
     speech = phantom.recording(0, 60).audio
     for config in ("lstm_m1", "inverter"):
         history = read_history(scratch / config)
-        reached = next(row.epoch for row in history if row.valid_loss <= best.valid_loss)
+        reached = next(row["epoch"] for row in history if row["valid_loss"] <= best["valid_loss"])
         predict = functools.partial(aai_jax.load(scratch / config).predict, speech, SAMPLE_RATE)
         yield [
             config,
             reached,
-            sum(row.seconds for row in history[:reached]),
+            sum(row["seconds"] for row in history[:reached]),
             60 / best_time(predict),
         ]
 
@@ -131,7 +131,7 @@ def cold(scratch: Path) -> Iterator[Row]:
     write_wav(scratch / "3 s.wav", speech[:60_000])
     write_wav(scratch / "an hour.wav", np.tile(speech, 60))
     for run in ("lstm", "demo"):
-        words = "predict", f"--workdir={scratch / run}", f"--out={scratch}/out.mp4"
+        words = "predict", f"--workdir={scratch / run}", f"--out={scratch}/out.mp4", "--overwrite"
         yield [f"predict, {run}, 3 s", *quickest(*words, scratch / "3 s.wav")]
         yield [f"predict, {run}, an hour", *command(*words, scratch / "an hour.wav")]
 

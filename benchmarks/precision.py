@@ -5,42 +5,19 @@ python -m benchmarks.precision RECORDINGS [--include GLOB] [--networks fcdnn cnn
 
 import argparse
 import itertools
+import tempfile
 
-import jax
 import numpy as np
-from ml_collections import ConfigDict
 from scipy import stats
 from tqdm import tqdm
 
+import aai_jax
 from aai_jax import presets
-from aai_jax.cli import inversion_job, set_up_process
-from aai_jax.inversion import fitting, front_ends
-from aai_jax.inversion.fitting import Heard
-from aai_jax.inversion.model import Constants
-from aai_jax.training import loop
+from aai_jax.jobs.process import set_up_process
 from benchmarks.timing import hardware, print_table
 
 NETWORKS = ("fcdnn", "cnn", "lstm")
 DTYPES = ("float32", "bfloat16")
-
-
-def hear(config: ConfigDict) -> tuple[list[Heard], list[Heard]]:
-    dataset, front_end = inversion_job.prepare(config)
-    train, valid = (
-        [
-            Heard(it, front_ends.fit_length(front_end(it.audio, it.frame_rate), len(it.frames)))
-            for it in dataset.splits[split]
-        ]
-        for split in ("train", "valid")
-    )
-    return train, valid
-
-
-def best_loss(
-    config: ConfigDict, constants: Constants, train: list[Heard], valid: list[Heard]
-) -> float:
-    state, data = fitting.set_up(config, constants, train, valid)
-    return float(jax.jit(loop.fit)(state, data, config.train.max_epochs).best_loss)
 
 
 def summary(losses: np.ndarray) -> list[str]:
@@ -62,15 +39,15 @@ def main() -> None:
 
     set_up_process()
     config = presets.paper(args.networks[0])
-    config.data.path, config.data.include = args.path, args.include
     config.train.max_epochs = args.max_epochs
-    train, valid = hear(config)
-    constants = fitting.measure_constants(config, train)
+    corpus = aai_jax.load_corpus(args.path, include=args.include)
 
     losses = []
     for trial in tqdm(list(itertools.product(args.networks, range(args.seeds), DTYPES))):
         config.model.name, config.seed, config.model.matmul_dtype = trial
-        losses.append(best_loss(config, constants, train, valid))
+        with tempfile.TemporaryDirectory() as folder:
+            history = aai_jax.train(config, folder, data=corpus, report=False).history
+        losses.append(min(row["valid_loss"] for row in history))
         tqdm.write(f"{trial}: {losses[-1]:.6f}")
     by_network = np.reshape(losses, (len(args.networks), args.seeds, len(DTYPES)))
     print(f"{hardware()}. Best validation loss x 1000, for each seed.")

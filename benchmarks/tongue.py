@@ -13,19 +13,19 @@ from pathlib import Path
 
 import numpy as np
 
+from aai_jax.data.tongue.shapes import ShapeCorpus
+from aai_jax.formats.tongue.loading import load_shapes
 from aai_jax.presets.tongue import tongue
 from aai_jax.tongue import deformation, experiment, fitting, paper, scoring
-from aai_jax.tongue.loading import load_shapes
-from aai_jax.tongue.shapes import Dataset
 from benchmarks.timing import best_time, hardware, print_table
 
 SPLITS = 10
 
 
-def datasets(paths: list[Path]) -> Iterator[tuple[str, list[Dataset]]]:
+def datasets(paths: list[Path]) -> Iterator[tuple[str, list[ShapeCorpus]]]:
     """Each set of shapes, loaded once for each split, since every split fits its own grids."""
 
-    def read(path: Path | str, include: str = "") -> list[Dataset]:
+    def read(path: Path | str, include: str = "") -> list[ShapeCorpus]:
         data = tongue().data
         data.path, data.include = str(path), include
         return [load_shapes(data, seed) for seed in range(SPLITS)]
@@ -40,10 +40,10 @@ def datasets(paths: list[Path]) -> Iterator[tuple[str, list[Dataset]]]:
     yield "phantom (simulated)", read("phantom")
 
 
-def half_splits(divided: list[Dataset], with_paper: bool) -> Iterator[list[object]]:
+def half_splits(divided: list[ShapeCorpus], with_paper: bool) -> Iterator[list[object]]:
     config = tongue()
-    splits = [dataset.shapes for dataset in divided]
-    trials = [experiment.Trial.on(dataset, seed) for seed, dataset in enumerate(divided)]
+    splits = [corpus.shapes for corpus in divided]
+    trials = [experiment.Trial.on(corpus, seed) for seed, corpus in enumerate(divided)]
     if with_paper:
         networks = experiment.compare(config, trials).models
     else:
@@ -96,7 +96,7 @@ def main() -> None:
     if args.speed:
         return speed()
     for name, divided in datasets(args.paths):
-        counts = [len(dataset.shapes) for dataset in divided]
+        counts = [len(corpus.shapes) for corpus in divided]
         print(f"\n{name}: {min(counts)} to {max(counts)} shapes")
         header = [
             "model",

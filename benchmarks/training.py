@@ -18,11 +18,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from aai_jax import presets
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import PAPER_FRAME_RATE
 from aai_jax.inversion import fitting, front_ends, networks
+from aai_jax.inversion.constants import Constants, Utterance
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import products
-from aai_jax.recording import SAMPLE_RATE, Recording
 from aai_jax.training import driver
 from aai_jax.training.history import read_history
 from benchmarks.peers.protocol import BATCH, FEATURES, REPEATS, SIDE
@@ -47,34 +49,40 @@ class Rates(NamedTuple):
     parameters: int
 
 
-def noise(frames: int) -> list[fitting.Heard]:
+def noise(frames: int) -> list[Utterance]:
     rng = np.random.default_rng(frames)
     audio = 0.1 * rng.standard_normal(round(frames / PAPER_FRAME_RATE * SAMPLE_RATE), np.float32)
     video = rng.integers(256, size=(frames, SIDE, SIDE), dtype=np.uint8)
     rows = rng.standard_normal((frames, FEATURES), np.float32)
-    return [fitting.Heard(Recording("noise", audio, video, PAPER_FRAME_RATE), rows)]
+    return [
+        Utterance(Recording("noise", audio, video, PAPER_FRAME_RATE), rows, np.ones(frames, bool))
+    ]
 
 
 def time_ours(name: str, matmul_dtype: str) -> Rates:
-    """The quickest epoch in `history.csv`, and `InversionModel.draw`, as a run calls them."""
+    """The quickest epoch in `history.csv`, and `InversionModel.predict_blocks`."""
     config = presets.paper(name)
     config.model.matmul_dtype = matmul_dtype
     frames = OUR_STEPS * BATCH
     train, valid = noise(frames), noise(frames * 4 // 86)
-    constants = fitting.measure_constants(config, train)
-    state, data = fitting.set_up(config, constants, train, valid)
+    front_end = front_ends.build(config.features.to_dict())
+    constants = Constants.fit(train, front_end, None, config.components)
+    network = networks.build(config.model.to_dict(), (SIDE, SIDE), PAPER_FRAME_RATE)
+    state, data = fitting.set_up(config, network, constants, train, valid)
     with tempfile.TemporaryDirectory() as folder:
         state = driver.train(state, data, Path(folder), 1 + REPEATS, constants.to_checkpoint())
-        seconds = min(row.seconds for row in read_history(Path(folder)))
+        seconds = min(row["seconds"] for row in read_history(Path(folder)))
 
-    network = networks.build(config.model.to_dict(), constants.output_shape, PAPER_FRAME_RATE)
-    rows = train[0].rows[: STEPS[name] * BATCH]
+    rows = train[0].features[: STEPS[name] * BATCH]
     params = jax.device_put(jax.device_get(state.best_params))
-    front_end = front_ends.build(config.features.to_dict())
-    model = InversionModel(front_end, network, params, constants, PAPER_FRAME_RATE, "nobody")
-    drawing = best_time(lambda: collections.deque(model.draw(rows), maxlen=0), budget=0.5)
+    model = InversionModel(
+        front_end, network, {"params": params}, constants, PAPER_FRAME_RATE, "nobody"
+    )
+    predicting = best_time(
+        lambda: collections.deque(model.predict_blocks(rows), maxlen=0), budget=0.5
+    )
     parameters = sum(leaf.size for leaf in jax.tree.leaves(params))
-    return Rates(frames / seconds, len(rows) / drawing, parameters)
+    return Rates(frames / seconds, len(rows) / predicting, parameters)
 
 
 def time_peer(python: str, library: str, name: str, variant: str) -> Rates | None:

@@ -14,5 +14,5 @@ def get_config() -> ConfigDict:
     config = presets.inverter()
     config.data.path = "phantom"
     config.model.update(width=128, members=1)
-    config.train.max_epochs = 40
+    config.train.update(max_epochs=40, folds=0)  # One simulated recording is enough to stop on.
     return config

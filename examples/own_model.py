@@ -16,7 +16,7 @@ from aai_jax.inversion.networks import register
 
 @register("window_mlp")
 class WindowMLP(nn.Module):
-    """Hears `reach` frames on each side of the one that it draws."""
+    """Takes `reach` frames on each side of the one that it predicts."""
 
     output_shape: tuple[int, ...]  # Filled in from the data.
     width: int
@@ -28,7 +28,7 @@ class WindowMLP(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "batch heard features"]
+        self, x: Float[Array, "batch window features"]
     ) -> Float[Array, "batch time *output"]:
         x = nn.gelu(nn.Conv(self.width, (2 * self.reach + 1,), padding="VALID")(x))
         x = nn.Dropout(0.2, deterministic=not self.has_rng("dropout"))(x)

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import subprocess
@@ -35,7 +36,15 @@ def cli():
     """Runs a command in this process. Bad input raises SystemExit with the one-line message."""
     from aai_jax.cli import main
 
-    return lambda *words: main([str(word) for word in words])
+    def run(*words):
+        log = logging.getLogger("aai_jax")
+        try:
+            main([str(word) for word in words])
+        finally:  # A command takes over the logging of its process.
+            log.handlers, log.propagate = [], True
+            log.setLevel(logging.NOTSET)
+
+    return run
 
 
 @pytest.fixture(scope="session")

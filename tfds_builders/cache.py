@@ -2,20 +2,22 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import io
 import json
 import logging
-import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import filelock
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core import shuffle
+from tensorflow_datasets.core.dataset_builder import ShardBasedBuilder
 
 log = logging.getLogger("aai_jax.data")
+
+Record = dict[str, Any]
 
 
 def fingerprint(*parts: Any) -> str:
@@ -28,8 +30,12 @@ def named_after(config: tfds.core.BuilderConfig, *sources: Any) -> tfds.core.Bui
     return dataclasses.replace(config, name=f"{config.name}_{fingerprint(*sources)}")
 
 
-class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Writes ArrayRecord files, which need no TensorFlow, and is safe under concurrent starts."""
+class CachedBuilder(ShardBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """Writes ArrayRecord files, which need no TensorFlow, and is safe under concurrent starts.
+
+    Each split is one shard that is written in order. TFDS's usual shuffler would spill a split of
+    over 1 GB to disk, which needs TensorFlow.
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs["file_format"] = kwargs.get("file_format") or "array_record"
@@ -52,6 +58,14 @@ class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
             **details,
         )
 
+    def records(self, manager: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
+        """The records of each split. A subclass provides them."""
+        raise NotImplementedError
+
+    def _shard_iterators_per_split(self, manager: tfds.download.DownloadManager) -> dict[str, list]:
+        splits = self.records(manager)
+        return {name: [functools.partial(enumerate, each)] for name, each in splits.items()}
+
     def prepare(self) -> None:
         """`download_and_prepare` with one line in the log in place of TFDS's running commentary."""
         log.info("%s %s", "Reusing" if Path(self.data_dir).exists() else "Preparing", self.data_dir)
@@ -68,8 +82,6 @@ class CachedBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
             folder.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(folder.parent / ".lock"):
                 if not folder.exists():
-                    # Past 1 GB, TFDS would spill a split to disk, which needs TensorFlow.
-                    with mock.patch.object(shuffle, "MAX_MEM_BUFFER_SIZE", math.inf):
-                        super().download_and_prepare(**kwargs)
+                    super().download_and_prepare(**kwargs)
         # Another process may have been the one that prepared it.
         self.info.read_from_directory(folder)

@@ -1,18 +1,17 @@
 """Recordings as TFDS records, and back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 
-from aai_jax.formats.corpus import Corpus, keep_consistent, read_corpus
-from aai_jax.inversion.dataset import Dataset
-from aai_jax.inversion.splits import Splits, split_recordings
-from aai_jax.recording import SAMPLE_RATE, SPLITS, Phone, Recording
-from tfds_builders.cache import CachedBuilder
-
-Record = dict[str, Any]
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import SPLITS, Phone, Recording
+from aai_jax.data.splits import Splits
+from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.formats.corpus import CorpusFiles, keep_consistent, read_corpus
+from tfds_builders.cache import CachedBuilder, Record
 
 
 def recording_features() -> dict[str, Any]:
@@ -32,19 +31,16 @@ def recording_features() -> dict[str, Any]:
     }
 
 
-def to_records(recordings: list[Recording]) -> Iterator[Record]:
-    """Empties the list as it goes, since TFDS keeps a copy of each record until the last."""
-    while recordings:
-        recording = recordings.pop(0)
-        yield {
-            "name": recording.name,
-            "audio": recording.audio,
-            "frames": recording.frames,
-            "frame_rate": np.float64(recording.frame_rate),
-            "phone_times": np.reshape([phone[:2] for phone in recording.phones], (-1, 2)),
-            "phones": [phone.label for phone in recording.phones],
-            "words": [phone.word for phone in recording.phones],
-        }
+def to_record(recording: Recording) -> Record:
+    return {
+        "name": recording.name,
+        "audio": recording.audio,
+        "frames": recording.frames,
+        "frame_rate": np.float64(recording.frame_rate),
+        "phone_times": np.reshape([phone[:2] for phone in recording.phones], (-1, 2)),
+        "phones": [phone.label for phone in recording.phones],
+        "words": [phone.word for phone in recording.phones],
+    }
 
 
 def from_record(record: Record) -> Recording:
@@ -63,25 +59,23 @@ def from_record(record: Record) -> Recording:
 class RecordingsBuilder(CachedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """The part that does not depend on how a corpus is laid out or divided."""
 
-    def read_splits(
-        self, corpus: Corpus, fixed: dict[str, str | None], frame_rate: float
-    ) -> Splits:
-        """Decodes and divides the corpus, and notes what was left out in `info.metadata`."""
-        recordings, skipped = read_corpus(corpus, frame_rate)
-        recordings, skipped = keep_consistent(corpus.path, recordings, skipped, bool(frame_rate))
-        self.info.metadata.update(
-            speaker=corpus.speaker, simulated=corpus.simulated, skipped=skipped
+    def read(
+        self, files: CorpusFiles, fixed: Mapping[str, str | None], frame_rate: float
+    ) -> list[Recording]:
+        """Decodes the files, and notes what was left out in `info.metadata`."""
+        recordings, skipped = read_corpus(files, frame_rate)
+        test = [name for name, split in fixed.items() if split == "test"]
+        recordings, skipped = keep_consistent(
+            files.path, recordings, skipped, bool(frame_rate), test
         )
-        return split_recordings(recordings, fixed)
+        self.info.metadata.update(speaker=files.speaker, simulated=files.simulated, skipped=skipped)
+        return recordings
 
-    def _generate_examples(self, records: Iterable[Record]) -> Iterator[tuple[int, Record]]:
-        return enumerate(records)
+    def stored(self, split: str) -> Iterator[Recording]:
+        return map(from_record, self.as_data_source(split))
 
-    def load(self) -> Dataset:
-        """Prepares the recordings unless that is done, and reads them into memory."""
-        self.prepare()
-        sources = {split: self.as_data_source(split) for split in SPLITS}
-        splits = {split: list(map(from_record, source)) for split, source in sources.items()}
+    def to_corpus(self, splits: Splits) -> Corpus:
         notes = self.info.metadata
         skipped = [(name, reason) for name, reason in notes["skipped"]]
-        return Dataset(splits, notes["speaker"], notes["simulated"], skipped)
+        train, valid, test = (splits[name] for name in SPLITS)
+        return Corpus(train, valid, test, notes["speaker"], notes["simulated"], skipped)

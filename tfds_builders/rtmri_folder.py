@@ -1,25 +1,26 @@
 """Anyone's recordings: `tfds.data_source("rtmri_folder", builder_kwargs={"path": ...})`."""
 
 import dataclasses
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import tensorflow_datasets as tfds
 
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import Recording
+from aai_jax.data.splits import LARGEST_RECORD_BYTES, SPLIT_RULE, folder_split, split_recordings
 from aai_jax.formats.corpus import find_corpus
 from aai_jax.formats.pairing import Skipped
-from aai_jax.inversion.splits import folder_split
-from tfds_builders.cache import named_after
-from tfds_builders.records import RecordingsBuilder, recording_features, to_records
+from tfds_builders.cache import Record, named_after
+from tfds_builders.records import RecordingsBuilder, recording_features, to_record
 
 
-class RtmriFolder(RecordingsBuilder):
-    """One speaker's real-time MRI with sound, at any image size and frame rate."""
-
-    VERSION = tfds.core.Version("1.0.0")
-
+class _FolderBuilder(RecordingsBuilder, skip_registration=True):  # type: ignore[call-arg]
     def __init__(
         self,
         *,
@@ -29,22 +30,62 @@ class RtmriFolder(RecordingsBuilder):
         frame_rate: float = 0.0,
         **kwargs: Any,
     ) -> None:
-        self._corpus = find_corpus(Path(path), speaker, include)
-        self._frame_rate = frame_rate
-        sources = self._corpus.checksums(), self._corpus.speaker, self._corpus.simulated
+        files = find_corpus(Path(path), speaker, include)
+        sources = files.checksums(), files.speaker, files.simulated
         kwargs["config"] = named_after(tfds.core.BuilderConfig("folder"), sources, frame_rate)
+        fixed = {take.name: folder_split(take.video.path) for take in files.takes}
+        if "train" in fixed.values():
+            reason = "it is in none of the train, valid and test folders"
+            strays = [Skipped(name, reason) for name, split in fixed.items() if not split]
+            takes = [take for take in files.takes if fixed[take.name]]
+            files = dataclasses.replace(files, takes=takes, skipped=files.skipped + strays)
+        self._files, self._fixed, self._frame_rate = files, fixed, frame_rate
         super().__init__(**kwargs)
 
     def _info(self) -> tfds.core.DatasetInfo:
         return self.dataset_info(recording_features())
 
-    def _split_generators(self, _: tfds.download.DownloadManager) -> dict[str, Iterator[Any]]:
-        corpus = self._corpus
-        fixed = {take.name: folder_split(take.video.path) for take in corpus.takes}
-        if "train" in fixed.values():
-            reason = "it is in none of the train, valid and test folders"
-            strays = [Skipped(name, reason) for name, split in fixed.items() if not split]
-            takes = [take for take in corpus.takes if fixed[take.name]]
-            corpus = dataclasses.replace(corpus, takes=takes, skipped=corpus.skipped + strays)
-        splits = self.read_splits(corpus, fixed, self._frame_rate)
-        return {name: self._generate_examples(to_records(split)) for name, split in splits.items()}
+
+class RtmriFolder(_FolderBuilder):
+    """One speaker's real-time MRI with sound, divided into train, valid and test as a run would."""
+
+    VERSION = tfds.core.Version("1.1.0")
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.0.0")]  # Divided by split rule 1.
+
+    def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
+        recordings = self.read(self._files, self._fixed, self._frame_rate)
+        splits = split_recordings(recordings, self._fixed)
+        return {name: map(to_record, split) for name, split in splits.items()}
+
+
+class RtmriRecordings(_FolderBuilder):
+    """One speaker's real-time MRI with sound, decoded but not divided. Runs read this."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
+        recordings = self.read(self._files, self._fixed, self._frame_rate)
+        return {"recordings": (to_record(part) for each in recordings for part in _parts(each))}
+
+    def load(self, rule: int = SPLIT_RULE) -> Corpus:
+        """Prepares the recordings unless that is done, reads them, and divides them."""
+        self.prepare()
+        by_name = itertools.groupby(self.stored("recordings"), lambda part: part.name)
+        recordings = [_joined(list(parts)) for _, parts in by_name]
+        return self.to_corpus(split_recordings(recordings, self._fixed, rule))
+
+
+def _parts(recording: Recording) -> Iterator[Recording]:
+    """Parts that fit a record. Each has the whole recording's name and labels."""
+    count = math.ceil(recording.frames.nbytes / LARGEST_RECORD_BYTES)
+    sounds, videos = (np.array_split(it, count) for it in (recording.audio, recording.frames))
+    for audio, frames in zip(sounds, videos, strict=True):
+        yield dataclasses.replace(recording, audio=audio, frames=frames)
+
+
+def _joined(parts: list[Recording]) -> Recording:
+    if len(parts) == 1:
+        return parts[0]
+    audio = np.concatenate([part.audio for part in parts])
+    frames = np.concatenate([part.frames for part in parts])
+    return dataclasses.replace(parts[0], audio=audio, frames=frames)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,13 +11,15 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from aai_jax import features
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import SPLITS, Recording
+from aai_jax.data.splits import folder_split, paper_split, split_recordings
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
-from aai_jax.formats.corpus import Corpus, find_corpus
+from aai_jax.formats.corpus import CorpusFiles, find_corpus
 from aai_jax.formats.pairing import Skipped
-from aai_jax.inversion.splits import folder_split, paper_split
-from aai_jax.recording import SAMPLE_RATE, SPLITS, Recording
-from tfds_builders.cache import named_after
-from tfds_builders.records import Record, RecordingsBuilder, recording_features, to_records
+from tfds_builders.cache import Record, named_after
+from tfds_builders.records import RecordingsBuilder, recording_features, to_record
 
 URL = "https://zenodo.org/api/records/19422914/files/USC-TIMIT.zip/content"
 ZIP_NAME = "USC-TIMIT.zip"
@@ -78,15 +80,21 @@ class UscTimit(RecordingsBuilder):
         }
         return self.dataset_info(pair, homepage=homepage, supervised_keys=("mgc_lsp", "frame"))
 
-    def _split_generators(self, manager: tfds.download.DownloadManager) -> dict[str, Iterator[Any]]:
+    def records(self, manager: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         speaker, corpus = self.builder_config.speaker, self._corpus
         if corpus is None:  # The caller may have named another manual folder since.
             folder = Path(manager.manual_dir)
             corpus = _find_speaker(find_in(folder, speaker) or folder, speaker, self._include)
         fixed = {take.name: paper_split(take.name) for take in corpus.takes}
-        splits = self.read_splits(corpus, fixed, self._frame_rate)
-        convert = _frame_pairs if self.builder_config.pairs else to_records
-        return {name: self._generate_examples(convert(split)) for name, split in splits.items()}
+        splits = split_recordings(self.read(corpus, fixed, self._frame_rate), fixed)
+        if self.builder_config.pairs:
+            return {name: _frame_pairs(split) for name, split in splits.items()}
+        return {name: map(to_record, split) for name, split in splits.items()}
+
+    def load(self) -> Corpus:
+        """The recordings of a `_recordings` config, which are prepared unless that is done."""
+        self.prepare()
+        return self.to_corpus({split: list(self.stored(split)) for split in SPLITS})
 
 
 def _frame_pairs(recordings: list[Recording]) -> Iterator[Record]:
@@ -98,14 +106,14 @@ def _frame_pairs(recordings: list[Recording]) -> Iterator[Record]:
             yield {"recording": recording.name, "index": index, "mgc_lsp": spectrum, "frame": frame}
 
 
-def is_usc_timit(corpus: Corpus) -> bool:
+def is_usc_timit(corpus: CorpusFiles) -> bool:
     """Whether the paper's split applies: its names are there, and no folder says otherwise."""
     return {paper_split(take.name) for take in corpus.takes} >= set(SPLITS) and not any(
         folder_split(take.video.path) for take in corpus.takes
     )
 
 
-def _find_speaker(path: Path, speaker: str, include: str) -> Corpus:
+def _find_speaker(path: Path, speaker: str, include: str) -> CorpusFiles:
     corpus = find_corpus(path, speaker, include)
     if not is_usc_timit(corpus):
         raise InputError(f"{path} lacks USC-TIMIT's validation or test files; use rtmri_folder")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,11 +12,11 @@ import pandas as pd
 import tensorflow_datasets as tfds
 from ml_collections import ConfigDict
 
-from aai_jax.tongue.grid import LINES
-from aai_jax.tongue.loading import load_shapes, phantom_dataset, sources_of
-from aai_jax.tongue.shapes import LABELS
-from aai_jax.tongue.sources import Source
-from tfds_builders.cache import CachedBuilder, named_after
+from aai_jax.data.tongue.grid import LINES
+from aai_jax.data.tongue.shapes import LABELS
+from aai_jax.formats.tongue.loading import load_shapes, phantom_shapes, sources_of
+from aai_jax.formats.tongue.sources import Source
+from tfds_builders.cache import CachedBuilder, Record, named_after
 
 
 class XrayTongue(CachedBuilder):
@@ -68,7 +68,7 @@ class XrayTongue(CachedBuilder):
             }
         )
         if self._data.path == "phantom":
-            identity = [phantom_dataset(lines).shapes.fingerprint()]
+            identity = [phantom_shapes(lines).shapes.fingerprint()]
         else:
             identity = [_identity(source) for source in sources_of(self._data)]
         # Every version must hash the same things, or data prepared earlier would not be found.
@@ -84,7 +84,7 @@ class XrayTongue(CachedBuilder):
         index = tfds.features.Scalar(np.int64, doc="the shape's place among those of all splits")
         return self.dataset_info({"distances": distances, "index": index, **labels})
 
-    def _split_generators(self, _: tfds.download.DownloadManager) -> dict[str, Iterator[Any]]:
+    def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         dataset = load_shapes(self._data, self._seed)
         self.info.metadata.update(
             geometry={speaker: laid.to_json() for speaker, laid in dataset.geometry.items()},
@@ -93,13 +93,14 @@ class XrayTongue(CachedBuilder):
         )
         shapes = dataset.shapes
         return {
-            split: self._generate_examples(shapes.mm, labels.drop(columns="split"))
+            split: _to_records(shapes.mm, labels.drop(columns="split"))
             for split, labels in shapes.labels.groupby("split")
         }
 
-    def _generate_examples(self, mm: np.ndarray, labels: pd.DataFrame) -> Iterator[tuple[int, Any]]:
-        for index, row in labels.to_dict("index").items():
-            yield index, {"distances": mm[index], "index": index, **row}
+
+def _to_records(mm: np.ndarray, labels: pd.DataFrame) -> Iterator[Record]:
+    for index, row in labels.to_dict("index").items():
+        yield {"distances": mm[index], "index": index, **row}
 
 
 def _identity(source: Source) -> str:

@@ -2,16 +2,14 @@
 
 import argparse
 import importlib
-import logging
-import os
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from aai_jax import __version__
 from aai_jax.errors import DivergedError, InputError
+from aai_jax.jobs.process import set_up_process
 
 COMMANDS = {
     "train": "prepare, train, score and report; run again, it resumes (the default command)",
@@ -23,6 +21,7 @@ COMMANDS = {
     "check": "audit a corpus: sync, head motion, dead frames, missing partners",
     "shapes": "trace the tongue in MRI frames along 13 grid lines",
     "sweep": "train many runs and compare them in one table",
+    "table": "compare finished runs in one table, as text and LaTeX",
     "phantom": "write the simulated speaker's recordings in USC-TIMIT's layout",
 }
 
@@ -76,27 +75,6 @@ def _take_overrides(argv: list[str]) -> tuple[list[str], dict[str, str]]:
             raise InputError(f"{word} needs a value: {word}=VALUE")
         overrides[key] = value
     return others, overrides
-
-
-def set_up_process() -> None:
-    """Logging and JAX's compilation cache. Call it before JAX is imported."""
-    log = logging.getLogger("aai_jax")
-    log.handlers = [logging.StreamHandler()]
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    # TFDS warns of what is routine, and Orbax logs a traceback for each error that it then raises.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
-    sys.unraisablehook = _report_unraisable
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aai-jax"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
-def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
-    """When one array of a checkpoint cannot be written, each of the others complains of this."""
-    if str(event.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(event)
 
 
 def _overview(program: str) -> str:

@@ -3,21 +3,26 @@
 import argparse
 from pathlib import Path
 
-from aai_jax.cli.configs import add_model_code_argument
-from aai_jax.cli.train import job_for
-from aai_jax.runs import RunFolder
+from aai_jax.cli import arguments
+from aai_jax.jobs.evaluate import evaluate, own_folder
+from aai_jax.training.runs import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workdir", type=Path, required=True, help="the run folder")
+    parser.add_argument("--workdir", type=Path, required=True, help="the run folder, or an export")
+    parser.add_argument("path", type=Path, nargs="?", help="other data, all of which is scored")
     parser.add_argument(
-        "path",
+        "--out",
         type=Path,
-        nargs="?",
-        help="other data, all of which is scored, into the run's evaluations/ folder",
+        help="a folder for the results (default: the run's own, or evaluations/ within it)",
     )
-    add_model_code_argument(parser)
+    arguments.add_overwrite(parser)
+    arguments.add_skip_report(parser)
+    arguments.add_model_code(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    job_for(RunFolder.open(args.workdir).config).evaluate(args.workdir, args.path)
+    out = args.out or own_folder(RunFolder.open(args.workdir), args.path)
+    evaluate(
+        args.workdir, args.path, out=out, report=not args.skip_report, overwrite=args.overwrite
+    )

@@ -2,28 +2,27 @@
 
 import argparse
 import contextlib
-import importlib
 import os
 import re
 import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 
 import jax
-from ml_collections import ConfigDict
 
-from aai_jax.cli import configs
+from aai_jax.cli import arguments
 from aai_jax.errors import DivergedError, InputError
+from aai_jax.jobs import configs
+from aai_jax.jobs.train import train
 
 _SCORING_SECONDS = 24 * 3600  # How long the other hosts will wait while the first one scores.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    configs.add_config_arguments(parser)
+    arguments.add_config(parser)
     parser.add_argument("--workdir", type=Path, help="the run folder (default: under runs/)")
-    add_download_argument(parser)
+    arguments.add_skip_report(parser)
     hosts = parser.add_argument_group("several hosts (give each the same command)")
     hosts.add_argument(
         "--distributed", action="store_true", help="let JAX find the others (Slurm, MPI, TPU)"
@@ -33,37 +32,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     hosts.add_argument("--process_id", type=int, help="with --coordinator")
 
 
-def add_download_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--download", action="store_true", help="fetch USC-TIMIT (8.5 GB) unless it is at hand"
-    )
-
-
 def main(args: argparse.Namespace) -> None:
     _join_hosts(args)  # First, as a config file may start JAX.
     with _leaving_at_once_on_failure():
         config = configs.load_config(args.config, args.overrides)
-        if jax.process_count() > 1 and config.task == "tongue":
-            raise InputError("the tongue model is too small to share; train it on one host")
         if jax.process_count() > 1 and args.download:
             raise InputError("every host would download USC-TIMIT; do that on one host first")
         if args.download:
-            from aai_jax.cli.sources import download_unless_present
+            from aai_jax.jobs.inversion.corpora import download_unless_present
 
             download_unless_present(config.data)
-        job_for(config).train(config, args.workdir or default_workdir(args))
-
-
-def job_for(config: ConfigDict) -> ModuleType:
-    """The module with `prepare(config)`, `train(config, workdir)` and `evaluate(workdir, path)`."""
-    if config.task not in ("inversion", "tongue"):
-        raise InputError(f"task must be inversion or tongue, not {config.task!r}")
-    return importlib.import_module(f"aai_jax.cli.{config.task}_job")
-
-
-def default_workdir(args: argparse.Namespace) -> Path:
-    names = (Path(args.config).stem, Path(args.overrides.get("data.path", "")).stem)
-    return Path("runs", "-".join(filter(None, names)))
+        train(config, args.workdir or arguments.default_workdir(args), report=not args.skip_report)
 
 
 def _join_hosts(args: argparse.Namespace) -> None:

@@ -1,15 +1,13 @@
-"""The frame clock that all front ends share, and the waveform that it runs on."""
+"""The frame clock that all front ends share."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
-import soxr
-from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
-from aai_jax.recording import SAMPLE_RATE
 
 PAPER_FRAME_RATE = SAMPLE_RATE / 863
 
@@ -27,32 +25,11 @@ def frame_centres(count: int, frame_rate: float) -> Int[np.ndarray, " frames"]:
     return np.rint(np.arange(count) * SAMPLE_RATE / frame_rate).astype(np.int64)
 
 
-def check_format(shape: tuple[int, ...], dtype: np.dtype, sample_rate: float) -> None:
-    """Refuses what is not a mono floating-point waveform."""
-    if not shape:
-        raise InputError("give the sound as an array of samples, and then its sample rate")
-    if len(shape) != 1:
-        raise InputError(f"sound must be mono, [samples], not {list(shape)}: average its channels")
-    if dtype.kind in "iub":
-        raise InputError(f"sound must be floats in -1..1, not {dtype}: divide by its full scale")
-    if not 1000 <= sample_rate < math.inf:
-        raise InputError(f"the sample rate must be in Hz, such as 16000, not {sample_rate}")
-
-
-def as_waveform(audio: ArrayLike, sample_rate: float) -> Float[np.ndarray, " samples"]:
-    """Checks a caller's sound, and gives it as float32, or as float64 if it came so."""
-    audio = np.asarray(audio)
-    check_format(audio.shape, audio.dtype, sample_rate)
-    if not np.isfinite([audio.min(initial=0), audio.max(initial=0)]).all():
-        raise InputError("the sound holds NaN or infinite samples: replace them with zeros")
-    return audio if audio.dtype == np.float64 else audio.astype(np.float32, copy=False)
-
-
-def resample(
-    audio: Float[np.ndarray, " samples"], sample_rate: float, new_rate: float = SAMPLE_RATE
-) -> Float[np.ndarray, " resampled"]:
-    """The same sound at `new_rate`, with no delay."""
-    return audio if sample_rate == new_rate else soxr.resample(audio, sample_rate, new_rate)
+def fit_length(
+    rows: Float[np.ndarray, "given features"], frames: int
+) -> Float[np.ndarray, "frames features"]:
+    """Cuts the rows, or repeats the last. Sound and picture can round to lengths a frame apart."""
+    return np.pad(rows[:frames], ((0, max(0, frames - len(rows))), (0, 0)), mode="edge")
 
 
 def excerpt(audio: Float[np.ndarray, " samples"], start: int, stop: int) -> Float[np.ndarray, " n"]:

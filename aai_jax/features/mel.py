@@ -4,15 +4,16 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
+from aai_jax.data import waveforms
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import clock
-from aai_jax.recording import SAMPLE_RATE
 
 _WINDOW = 512  # 25.6 ms
 _LOWEST_HZ = 50
 _HIGHEST_HZ = 7500  # What survives in 16 kHz sound.
 _BLOCK = 256  # Frames at a time: few enough to stay in cache.
 _QUIETEST_SPEECH = 1e-10  # Power, so that dither alone is not raised to the level of speech.
-_PAUSE_DB = 20
+_PAUSE_DB = 20  # Frames this far below the level do not count towards it.
 
 
 def log_mel(
@@ -22,27 +23,30 @@ def log_mel(
     bands: int = 64,
     *,
     floor_db: float = 40,
+    level_db: float = 0,
 ) -> Float[np.ndarray, "frames bands"]:
     """`log(power / speech_level + floor)` in mel bands from 50 Hz to 7.5 kHz.
 
     The speech level is measured over the whole clip, pauses apart, and the floor lies `floor_db`
     below it, where it hides quantisation and coding noise. Digital silence gives `log(floor)`.
+    For a clip that is known to be louder or quieter than speech, `level_db` says by how much.
+
     This runs in NumPy: it is quicker to do than to compile.
     """
-    audio = clock.as_waveform(audio, sample_rate)
+    audio = waveforms.as_waveform(audio, sample_rate)
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     centres = clock.frame_centres(count, frame_rate)
     window = np.hanning(_WINDOW + 1)[:-1]
     window = (window / np.linalg.norm(window)).astype(np.float32)
     filters, shares = _mel_filters(bands)
     mel = np.empty((count, bands), np.float32)
-    blocks = clock.frame_blocks(clock.resample(audio, sample_rate), centres, _WINDOW, _BLOCK)
+    blocks = clock.frame_blocks(waveforms.resample(audio, sample_rate), centres, _WINDOW, _BLOCK)
     for index, frames in enumerate(blocks):
         frames -= frames.mean(axis=1, keepdims=True)
         frames *= window
         power = np.abs(np.fft.rfft(frames)) ** 2
         mel[index * _BLOCK : (index + 1) * _BLOCK] = power @ filters
-    mel /= speech_level(mel @ shares)
+    mel *= 10 ** (level_db / 10) / speech_level(mel @ shares)
     mel += 10 ** (-floor_db / 10)
     return np.log(mel, out=mel)
 

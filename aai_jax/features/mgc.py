@@ -16,10 +16,11 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from aai_jax.data import waveforms
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.features.lsp import line_spectral_frequencies
-from aai_jax.recording import SAMPLE_RATE
 
 ORDER = 24
 ALPHA = 0.42
@@ -57,7 +58,7 @@ def mgc_lsp(
         raise InputError(f"top_hz must be 1000 or more and floor above 0, not {top_hz} and {floor}")
     options = sample_rate, frame_rate, top_hz, floor
     if isinstance(audio, jax.core.Tracer):
-        clock.check_format(audio.shape, audio.dtype, sample_rate)
+        waveforms.check_format(audio.shape, audio.dtype, sample_rate)
         count = clock.frame_count(len(audio), sample_rate, frame_rate)
         shape = (-(-count // _BLOCK), _BLOCK, WINDOW // 2 + 1)
 
@@ -69,7 +70,7 @@ def mgc_lsp(
         periodograms = jax.pure_callback(on_host, result, audio, vmap_method="sequential")
         return jax.lax.map(_analyse, periodograms).reshape(-1, ORDER + 1)[:count]
 
-    audio = clock.as_waveform(audio, sample_rate)
+    audio = waveforms.as_waveform(audio, sample_rate)
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     with jax.core.eval_context():  # Sound that a jitted function closes over arrives here too.
         features = [_analyse(block) for block in _periodograms(audio, *options)]
@@ -87,7 +88,9 @@ def _periodograms(
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
     top = int(min(top_hz, SAMPLE_RATE / 2) / _BIN_HZ) + 1
-    for frames in clock.frame_blocks(clock.resample(audio, sample_rate), centres, WINDOW, _BLOCK):
+    for frames in clock.frame_blocks(
+        waveforms.resample(audio, sample_rate), centres, WINDOW, _BLOCK
+    ):
         power = np.abs(np.fft.rfft(frames * _TAPER)) ** 2 + floor
         power[:, top:] = power[:, top - _FILL_BINS : top].mean(axis=1, keepdims=True)
         yield power.astype(np.float32)

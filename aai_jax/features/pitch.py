@@ -9,8 +9,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
+from aai_jax.data import waveforms
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import clock
-from aai_jax.recording import SAMPLE_RATE
 
 _FINE_HOP = 100  # 5 ms
 _PIECE = 20 * SAMPLE_RATE
@@ -27,10 +28,10 @@ def f0(
 ) -> Float[np.ndarray, " frames"]:
     """Each frame's F0 in Hz by SPTK's SWIPE', and 0 where it is unvoiced."""
     pysptk = import_pysptk()
-    audio = clock.as_waveform(audio, sample_rate)
+    audio = waveforms.as_waveform(audio, sample_rate)
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
     centres = clock.frame_centres(count, frame_rate)
-    audio = clock.resample(audio, sample_rate)
+    audio = waveforms.resample(audio, sample_rate)
     # SPTK steps by whole samples. Where our clock does not, the nearest of many steps stands in.
     steps = np.unique(np.diff(centres))
     hop = int(steps[0]) if len(steps) == 1 else _FINE_HOP

@@ -10,10 +10,10 @@ from pathlib import Path
 from praatio.utilities import errors as praat_errors
 from praatio.utilities import textgrid_io
 
+from aai_jax.data.recording import Phone
 from aai_jax.errors import InputError
 from aai_jax.formats.files import atomic_write
 from aai_jax.formats.tables import decode_text
-from aai_jax.recording import Phone
 
 SUFFIXES = (".trans", ".textgrid")
 

@@ -11,10 +11,10 @@ import numpy as np
 import soxr
 from jaxtyping import Float, Int16
 
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.containers import Source, name_of, open_container, start_of
 from aai_jax.formats.files import atomic_write
-from aai_jax.recording import SAMPLE_RATE
 
 _BLOCK_SAMPLES = 2**16
 _UNKNOWN_SIZE = 0x7FFF0000  # From here up, a size was written before it was known, as in a pipe.

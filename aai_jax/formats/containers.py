@@ -8,8 +8,8 @@ from typing import IO
 import av
 from av.container import InputContainer
 
+from aai_jax.data.limits import MAX_SECONDS
 from aai_jax.errors import InputError
-from aai_jax.limits import MAX_SECONDS
 
 Source = Path | IO[bytes]
 

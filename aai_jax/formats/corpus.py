@@ -1,31 +1,32 @@
-"""A corpus: one speaker's recordings, found in a folder or zip and decoded onto one clock."""
+"""One speaker's recordings, found in a folder or zip and decoded onto one clock."""
 
 import collections
 import dataclasses
 import fnmatch
+import functools
 import re
 import statistics
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from aai_jax.data.limits import MAX_CORPUS_BYTES
+from aai_jax.data.recording import USUAL_LENGTH_GAP, Phone, Recording, crop_phones
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.listing import SIMULATED_MARKER, File, list_files
 from aai_jax.formats.pairing import Skipped, Take, home_of, pair_files, stem_of
-from aai_jax.formats.video import read_video
-from aai_jax.limits import MAX_CORPUS_BYTES
-from aai_jax.recording import SAMPLE_RATE, Phone, Recording, crop_phones
+from aai_jax.formats.video import OVERLAY, PREDICTED, read_comment, read_video
+from aai_jax.progress import progress
 
 _SPEAKER_IN_NAME = re.compile(r"usctimit_mri_([fm]\d+)_|(sub-?\d+)_", re.IGNORECASE)
-_USUAL_LENGTH_GAP = 1.6  # Seconds. USC-TIMIT's sound and video differ by up to 1.5.
 
 
 @dataclasses.dataclass(frozen=True)
-class Corpus:
+class CorpusFiles:
     """The chosen files, not yet decoded. `speaker` is empty where nothing names one."""
 
     path: Path
@@ -39,19 +40,24 @@ class Corpus:
         return [[file.checksum() for file in take.files] for take in self.takes] + [self.skipped]
 
 
-def find_corpus(path: Path, speaker: str = "", include: str = "") -> Corpus:
-    """Chooses recordings by `speaker`, where there are several, and by the glob `include`."""
-    files = list_files(path)
-    takes, orphans = pair_files(files)
-    if not takes:
-        raise InputError(f"{path} holds no video")
-    if include:
-        takes = [take for take in takes if _matches(take.video, include)]
-        if not takes:
-            raise InputError(f"no video in {path} matches {include!r}")
-    takes, speaker = _choose_speaker(path, takes, speaker.lower())
-    _check_total_size(path, sum(file.size for take in takes for file in take.files))
+def find_corpus(path: Path, speaker: str = "", include: str = "") -> CorpusFiles:
+    """Chooses recordings by `speaker`, where there are several, and by the glob `include`.
 
+    Predictions and overlays are skipped before the files are paired, so they displace nothing.
+    """
+    files, made_here = list_files(path), list[Skipped]()
+    while True:  # Only the chosen videos are opened, and skipping one may uncover a namesake.
+        takes, orphans = pair_files(files)
+        if not takes:
+            cause = f" that was recorded: {made_here[0].reason}" if made_here else ""
+            raise InputError(f"{path} holds no video{cause}")
+        takes, found = _choose_takes(path, takes, speaker.lower(), include)
+        kinds = {take.video: kind for take in takes if (kind := _made_here(take.video))}
+        if not kinds:
+            break
+        files = [file for file in files if file not in kinds]
+        made_here += [Skipped(str(file.path), f"{file.path} is {it}") for file, it in kinds.items()]
+    speaker = found
     homes = {home_of(take.video) for take in takes}
     skipped = [
         Skipped(stem_of(file), f"{file.path} has no video")
@@ -61,11 +67,41 @@ def find_corpus(path: Path, speaker: str = "", include: str = "") -> Corpus:
         and _speaker_of(file) in ("", speaker)
         and _matches(file, include or "*")
     ]
-    simulated = any(
-        file.path.name == SIMULATED_MARKER and file.path.parent in takes[0].video.path.parents
+    return CorpusFiles(path, takes, skipped + made_here, speaker, is_simulated(takes[0], files))
+
+
+def is_simulated(take: Take, files: Iterable[File]) -> bool:
+    return any(
+        file.path.name == SIMULATED_MARKER and file.path.parent in take.video.path.parents
         for file in files
     )
-    return Corpus(path, takes, skipped, speaker, simulated)
+
+
+def _choose_takes(
+    path: Path, takes: list[Take], speaker: str, include: str
+) -> tuple[list[Take], str]:
+    if include:
+        takes = [take for take in takes if _matches(take.video, include)]
+        if not takes:
+            raise InputError(f"no video in {path} matches {include!r}")
+    takes, speaker = _choose_speaker(path, takes, speaker)
+    _check_total_size(path, sum(file.size for take in takes for file in take.files))
+    return takes, speaker
+
+
+def _made_here(video: File) -> str:
+    """What the video is if this program made it, and otherwise nothing."""
+    comment = _comment_of(video, video.location.stat().st_mtime_ns)
+    kinds = {PREDICTED: "a prediction, not a recording", OVERLAY: "an overlay, not a recording"}
+    return next((kind for mark, kind in kinds.items() if comment.startswith(mark)), "")
+
+
+@functools.lru_cache(maxsize=2**14)
+def _comment_of(video: File, _modified: int) -> str:
+    try:
+        return read_comment(video.source() if video.member else video.location)
+    except InputError:
+        return ""  # Decoding will name the fault.
 
 
 def _matches(file: File, pattern: str) -> bool:
@@ -107,7 +143,9 @@ def _check_total_size(path: Path, size: int) -> None:
         )
 
 
-def read_corpus(corpus: Corpus, frame_rate: float = 0.0) -> tuple[list[Recording], list[Skipped]]:
+def read_corpus(
+    corpus: CorpusFiles, frame_rate: float = 0.0
+) -> tuple[list[Recording], list[Skipped]]:
     """Decodes every take, untrimmed, and names those that cannot be used.
 
     A `frame_rate` replaces what the videos' headers say.
@@ -123,7 +161,7 @@ def read_corpus(corpus: Corpus, frame_rate: float = 0.0) -> tuple[list[Recording
     pool = ThreadPoolExecutor(2)
     try:
         attempts = pool.map(attempt, corpus.takes)
-        for recording, faults in tqdm(attempts, "reading", len(corpus.takes), leave=False, delay=1):
+        for recording, faults in progress(attempts, "reading", total=len(corpus.takes)):
             skipped += faults
             if recording:
                 recordings.append(recording)
@@ -153,34 +191,42 @@ def _read_take(take: Take, frame_rate: float) -> tuple[Recording, list[Skipped]]
 
 def length_mismatch(recording: Recording) -> str | None:
     """Why an untrimmed recording's sound and video cannot be of the same stretch, if so."""
-    if abs(_length_gap(recording)) <= _USUAL_LENGTH_GAP:
+    if abs(recording.length_gap) <= USUAL_LENGTH_GAP:
         return None
     return _describe_lengths(recording)
 
 
-def _length_gap(recording: Recording) -> float:
-    return len(recording.audio) / SAMPLE_RATE - recording.seconds
-
-
 def _describe_lengths(recording: Recording) -> str:
-    heard = len(recording.audio) / SAMPLE_RATE
+    sound_seconds = len(recording.audio) / SAMPLE_RATE
     return (
-        f"its sound lasts {heard:.2f} s, but its {len(recording.frames)} frames last "
+        f"its sound lasts {sound_seconds:.2f} s, but its {len(recording.frames)} frames last "
         f"{recording.seconds:.2f} s at the header's {recording.frame_rate:.5g} fps "
-        f"({len(recording.frames) / heard:.5g} fps would fit)"
+        f"({len(recording.frames) / sound_seconds:.5g} fps would fit)"
     )
 
 
 def keep_consistent(
-    path: Path, recordings: list[Recording], skipped: list[Skipped], rate_was_given: bool
+    path: Path,
+    recordings: list[Recording],
+    skipped: list[Skipped],
+    rate_was_given: bool,
+    test: Collection[str] = (),
 ) -> tuple[list[Recording], list[Skipped]]:
-    """Trimmed recordings of one image size and frame rate. Refuses to blend or guess."""
+    """Trimmed recordings of one image size and frame rate. Refuses to blend or guess.
+
+    The recordings that are named in `test` have no say in what the usual rate is.
+    """
+
+    def usual_rate() -> float:
+        voters = [each for each in recordings if each.name not in test] or recordings
+        return statistics.mode(each.frame_rate for each in voters)
+
     advice = "if the files are whole, give the true rate as data.frame_rate"
     blank = [each for each in recordings if not np.ptp(each.frames, axis=(1, 2)).any()]
     skipped = skipped + [Skipped(each.name, "every frame is blank") for each in blank]
     recordings = [each for each in recordings if each not in blank]
     if recordings and not rate_was_given:
-        usual = statistics.mode(recording.frame_rate for recording in recordings)
+        usual = usual_rate()
         faults = {recording: _rate_fault(recording, usual) for recording in recordings}
         skipped = skipped + [
             Skipped(recording.name, f"{why}; {advice}") for recording, why in faults.items() if why
@@ -189,7 +235,7 @@ def keep_consistent(
     if not recordings:
         raise InputError(f"no recording in {path} can be used: {': '.join(skipped[-1])}")
 
-    rate = statistics.mode(recording.frame_rate for recording in recordings)
+    rate = usual_rate()
     recordings = [  # Containers round a rate differently; allow half a frame in all.
         dataclasses.replace(recording, frame_rate=rate)
         if abs(recording.frame_rate - rate) * recording.seconds < 0.5
@@ -198,15 +244,15 @@ def keep_consistent(
     ]
     _require_one_kind(path, recordings)
     # Short recordings hide a wrong rate within the usual gap, but then they all err the same way.
-    typical = sorted(recordings, key=_length_gap)[len(recordings) // 2]
-    if not rate_was_given and abs(_length_gap(typical)) > max(0.3, 0.06 * typical.seconds):
+    typical = sorted(recordings, key=lambda each: each.length_gap)[len(recordings) // 2]
+    if not rate_was_given and abs(typical.length_gap) > max(0.3, 0.06 * typical.seconds):
         raise InputError(f"{typical.name}: {_describe_lengths(typical)}; {advice}")
     return [recording.trimmed() for recording in recordings], skipped
 
 
 def _rate_fault(recording: Recording, usual_rate: float) -> str | None:
     at_usual_rate = dataclasses.replace(recording, frame_rate=usual_rate)
-    header_is_wrong = abs(_length_gap(at_usual_rate)) < abs(_length_gap(recording)) - 0.1
+    header_is_wrong = abs(at_usual_rate.length_gap) < abs(recording.length_gap) - 0.1
     return _describe_lengths(recording) if header_is_wrong else length_mismatch(recording)
 
 

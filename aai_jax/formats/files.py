@@ -1,4 +1,4 @@
-"""Writing results: whole or not at all, and never over an input."""
+"""Writing files, whole or not at all. `outputs` decides beforehand whether one may be written."""
 
 import contextlib
 import csv
@@ -13,24 +13,12 @@ import numpy as np
 
 from aai_jax.errors import InputError
 
-RUN_RESULTS = (
-    "checkpoints",
-    "history.csv",
-    "metrics.json",
-    "scores.csv",
-    "report.html",
-    "prediction.mp4",
-    "figures",
-)
+_LONGEST_COMMENT = 4096
 
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a hidden sibling of `path`, with its suffix, which becomes `path` on success."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file to write")
-    if blocking := [parent for parent in path.parents if parent.is_file()]:
-        raise InputError(f"cannot write {path}: {blocking[0]} is a file, not a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
@@ -40,22 +28,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:
-    """Stops if `out` is one of `inputs`, under whatever name, or one of a run's own files."""
-    if out.name in ("config.json", *RUN_RESULTS) and (out.parent / "checkpoints").is_dir():
-        raise InputError(f"{out} belongs to a run and would be overwritten; choose another output")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is an input and would be overwritten; choose another output")
-
-
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: Any) -> None:
-    """Strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
-    write_text(path, json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n")
+    write_text(path, json.dumps(as_json(content), indent=2, ensure_ascii=False) + "\n")
 
 
 def write_npy(path: Path, array: np.ndarray) -> None:
@@ -63,13 +42,30 @@ def write_npy(path: Path, array: np.ndarray) -> None:
         np.save(file, array)
 
 
-def write_npy_blocks(path: Path, shape: tuple[int, ...], blocks: Iterable[np.ndarray]) -> None:
-    """A float32 array that need not fit in memory, from its blocks along the first axis."""
+def write_npy_blocks(
+    path: Path, shape: tuple[int, ...], blocks: Iterable[np.ndarray], comment: str = ""
+) -> None:
+    """A float32 array that need not fit in memory, from its blocks along the first axis.
+
+    The comment follows the array, where `np.load` does not look.
+    """
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     with atomic_write(path) as partial, partial.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for block in blocks:
             file.write(np.ascontiguousarray(block, "<f4").data)
+        file.write(comment.encode())
+
+
+def read_npy(path: Path) -> tuple[np.ndarray, str]:
+    """The array, mapped into memory, and any comment that `write_npy_blocks` gave it."""
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise InputError(f"{path} is not a whole NumPy array of numbers ({error})") from None
+    with path.open("rb") as file:
+        file.seek(array.offset + array.nbytes)
+        return array, file.read(_LONGEST_COMMENT).decode(errors="replace")
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -80,18 +76,19 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer.writerows(map(_cell, row) for row in rows)
 
 
-def _plain(value: Any) -> Any:
+def as_json(value: Any) -> Any:
+    """As it would come back from a file: plain Python, with None for NaN and infinity."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [as_json(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _cell(value: Any) -> Any:
-    value = _plain(value)
+    value = as_json(value)
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return "'" + value
     return f"{value:.8g}" if isinstance(value, float) else value

@@ -10,14 +10,15 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from aai_jax.data.limits import MAX_FILE_BYTES
 from aai_jax.errors import InputError
 from aai_jax.formats.containers import Source
-from aai_jax.limits import MAX_FILE_BYTES
 
 # In order of preference, where one recording is there in several forms.
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
 AUDIO_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".m4a", ".ogg", ".opus", ".mp3")
 LABEL_SUFFIXES = (".trans", ".textgrid")
+SHAPE_SUFFIXES = (".csv", ".tsv", ".txt", ".con", ".mat")
 SIMULATED_MARKER = "SIMULATED.txt"
 
 # Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
@@ -96,6 +97,16 @@ def list_files(path: Path) -> list[File]:
         and file.is_file()
         and not _is_a_runs(file)
     ]
+
+
+def holds_shapes(path: Path) -> bool:
+    """Whether a file or folder has tables or contours, and no recording."""
+    files = _walk(path, set()) if path.is_dir() else [path]
+    suffixes = {file.suffix.lower() for file in files}
+    return bool(suffixes & set(SHAPE_SUFFIXES)) and not suffixes & {
+        *VIDEO_SUFFIXES,
+        *AUDIO_SUFFIXES,
+    }
 
 
 def is_kind_folder(name: str) -> bool:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from aai_jax.data.phones import is_vowel, without_stress
+from aai_jax.data.recording import Phone
 from aai_jax.formats.files import write_csv
-from aai_jax.phones import is_vowel, without_stress
-from aai_jax.recording import Phone
 
 
 def write_shapes(

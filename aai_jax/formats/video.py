@@ -12,14 +12,16 @@ import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 from jaxtyping import Float, UInt8
 
+from aai_jax.data.limits import MAX_FILE_BYTES, MAX_IMAGE_SIDE
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import to_pcm
 from aai_jax.formats.containers import Source, check_duration, name_of, open_container, start_of
 from aai_jax.formats.files import atomic_write
-from aai_jax.limits import MAX_FILE_BYTES, MAX_IMAGE_SIDE
-from aai_jax.recording import SAMPLE_RATE
 
 WRITABLE_SUFFIXES = (".mp4", ".avi", ".gif")
+# How the comment begins in frames that this program made, which must never pass as recordings.
+PREDICTED, OVERLAY = "Predicted", "Overlay"
 _GIF_RATE = 25  # A GIF counts time in hundredths of a second.
 _AAC_RATE = 44_100  # AAC has no 20 kHz.
 
@@ -84,10 +86,16 @@ def read_video(source: Source) -> Video:
     return Video(frames, rate, max(0.0, start))
 
 
-def read_comment(path: Path) -> str:
+def read_comment(source: Source) -> str:
     """What `write_video` was given as `comment`."""
-    with open_container(path) as container:
-        return container.metadata.get("comment", "")
+    if name_of(source).lower().endswith(".gif"):  # FFmpeg does not read a GIF's.
+        import PIL.Image
+
+        with PIL.Image.open(source) as image:
+            return image.info.get("comment", b"").decode(errors="replace")
+    with open_container(source) as container:
+        tags = {name.lower(): text for name, text in container.metadata.items()}
+    return tags.get("comment", "")
 
 
 def _at_constant_rate(

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from aai_jax.inversion.images import Basis, Pixels
+from aai_jax.inversion.images import Video
+from aai_jax.inversion.targets import Encoded, Target
 from aai_jax.training.loop import Examples
 
 
@@ -16,10 +17,8 @@ class Clips(struct.PyTreeNode):
     """A split's recordings end to end, and where each clip of `length` frames lies in them."""
 
     features: Float[Array, "frames features"]
-    frames: UInt8[Array, "frames height width"] | None
-    basis: Basis | None
-    coefficients: Float[Array, "frames components"] | None
-    residuals: Float[Array, " frames"] | None
+    target: Target
+    encoded: Encoded
     start: Int[Array, " clips"]
     first: Int[Array, " clips"]  # The first and last frames of the clip's recording.
     last: Int[Array, " clips"]
@@ -42,15 +41,18 @@ class Clips(struct.PyTreeNode):
 
 
 def make_examples(
-    features: Sequence[Float[np.ndarray, "time features"]],
-    videos: Sequence[Pixels],
+    features: Sequence[Float[np.ndarray, "_time features"]],
+    videos: Sequence[Video],
+    target: Target,
     *,
     length: int,
     batch_size: int,
-    basis: Basis | None = None,
-    with_pixels: bool = True,
+    with_frames: bool = False,
 ) -> Examples:
-    """Tiles each recording with clips, weighted by their frames."""
+    """Tiles each recording with clips, weighted by their frames.
+
+    `with_frames` keeps the frames themselves, for a loss that needs more than the target does.
+    """
     sizes = np.array([len(video) for video in videos])
     ends = np.cumsum(sizes)
     length = min(length, int(sizes.max()))
@@ -62,15 +64,13 @@ def make_examples(
         ],
         np.int32,
     ).T
-    coefficients = residuals = None
-    if basis is not None:
-        coefficients, residuals = map(_join, zip(*map(basis.encode, videos), strict=True))
+    encoded = [dict(target.encode(video)) for video in videos]
+    if with_frames:
+        encoded = [each | {"frames": video} for each, video in zip(encoded, videos, strict=True)]
     clips = Clips(
         features=_join(features),
-        frames=_join(videos) if with_pixels else None,
-        basis=basis,
-        coefficients=coefficients,
-        residuals=residuals,
+        target=target,
+        encoded={name: _join([each[name] for each in encoded]) for name in encoded[0]},
         start=start,
         first=first,
         last=last,
@@ -80,7 +80,7 @@ def make_examples(
     return Examples(clips, weights, batch_size=min(batch_size, len(start)))
 
 
-def _join(arrays: Sequence[Shaped[np.ndarray, "time ..."]]) -> Shaped[Array, "frames ..."]:
+def _join(arrays: Sequence[Shaped[np.ndarray, "_time ..."]]) -> Shaped[Array, "frames ..."]:
     """Concatenates into memory aligned to 64 bytes, which a CPU device adopts without a copy."""
     size = sum(array.nbytes for array in arrays)
     memory = np.empty(size + 64, np.uint8)

@@ -8,12 +8,13 @@ from jaxtyping import Bool, UInt8
 
 from aai_jax.formats.files import atomic_write
 from aai_jax.formats.video import to_uint8
-from aai_jax.inversion.fitting import Heard
+from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.scoring import FrameScores, PerFrame
+from aai_jax.inversion.scoring import FrameScores
+from aai_jax.inversion.targets import PerFrame
 
-_SECONDS = 12
+_SECONDS = 12  # Enough to judge by, in a page that stays a few megabytes.
 
 
 class Example(NamedTuple):
@@ -26,11 +27,11 @@ class Example(NamedTuple):
     mean_frame: PerFrame
 
     @classmethod
-    def of(cls, model: InversionModel, heard: Heard, scores: FrameScores) -> "Example":
+    def of(cls, model: InversionModel, utterance: Utterance, scores: FrameScores) -> "Example":
         shown = slice(round(_SECONDS * model.frame_rate))
-        real = to_uint8(np.asarray(scale_frames(heard.recording.frames[shown])))
-        context = heard.rows[: 2 * len(real)]
-        predicted = np.concatenate([to_uint8(block) for block in model.draw(context)])
+        real = to_uint8(np.asarray(scale_frames(utterance.recording.frames[shown])))
+        context = utterance.features[: 2 * len(real)]
+        predicted = np.concatenate([to_uint8(block) for block in model.predict_blocks(context)])
         return cls(
             real,
             predicted[shown],

@@ -1,97 +1,53 @@
-"""From recordings and a config to the state and data that the training loop takes."""
+"""From utterances and a config to the state and data that the training loop takes."""
 
-import functools
+import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import optax
 from flax import linen as nn
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Bool
 from ml_collections import ConfigDict
-from scipy.linalg import block_diag
 
 from aai_jax.errors import InputError
 from aai_jax.inversion import networks
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.front_ends import FrontEnd, Rows, fit_length, spectra_per_frame
-from aai_jax.inversion.images import Basis, mean_frame
-from aai_jax.inversion.model import Constants
+from aai_jax.inversion.constants import Constants, Utterance
 from aai_jax.inversion.objective import Objective
-from aai_jax.inversion.speech import Voice, speech_mask
-from aai_jax.inversion.subspace import principal_axes, sample
-from aai_jax.recording import Recording
+from aai_jax.training import losses, optimizers
 from aai_jax.training.loop import Data, Examples, Key, Recipe, TrainState
 from aai_jax.training.sharding import data_mesh
 
 _VALID_CLIP_FRAMES = 64  # Long clips share the work on overlapping windows.
 _VALID_BATCH_CLIPS = 4
-_MEL_GAIN = 2  # So that an encoder's strongest axes do not drown it.
-
-
-class Heard(NamedTuple):
-    """A recording with a row of features for each frame."""
-
-    recording: Recording
-    rows: Rows
-
-
-def hear(front_end: FrontEnd, recording: Recording) -> Heard:
-    rows = front_end(recording.audio, recording.frame_rate)
-    return Heard(recording, fit_length(rows, len(recording.frames)))
-
-
-def measure_constants(config: ConfigDict, train: Sequence[Heard]) -> Constants:
-    """Everything that normalises a model, from the training split alone."""
-    frames = sum(len(rows) for _, rows in train)
-    mean = sum(rows.sum(axis=0, dtype=np.float64) for _, rows in train) / frames
-    variance = sum(np.square(rows - mean).sum(axis=0) for _, rows in train) / frames
-    videos = [recording.frames for recording, _ in train]
-    masks = [speech_mask(recording) for recording, _ in train]
-    if not any(mask.any() for mask in masks):
-        raise InputError("the training recordings are silent")
-    basis = Basis.fit(videos, config.components) if config.components else None
-    constants = Constants(
-        feature_mean=np.asarray(mean, np.float32),
-        feature_scale=np.sqrt(variance).clip(min=1e-6).astype(np.float32),
-        mean_frame=mean_frame(videos) if basis is None else basis.mean,
-        mean_speech_frame=mean_frame(
-            video[mask] for video, mask in zip(videos, masks, strict=True)
-        ),
-        voice=Voice.fit(recording.audio for recording, _ in train),
-        basis=basis,
-    )
-    if config.features.name != "encoder":
-        return constants
-    standard = constants.standardise(sample([rows for _, rows in train]))
-    mel_columns = config.features.bands * spectra_per_frame(train[0].recording.frame_rate)
-    return constants._replace(projection=_projection(standard, mel_columns, config.encoder_axes))
-
-
-def _projection(
-    standard: Rows, mel_columns: int, axes: int
-) -> Float[np.ndarray, "features inputs"]:
-    """Reduces an encoder's thousands of columns to principal axes, and passes log-mel through."""
-    found, scale = principal_axes(standard[:, :-mel_columns], axes)
-    mel = _MEL_GAIN * np.eye(mel_columns, dtype=np.float32)
-    return block_diag(found.T / scale, mel)
+# With less validation speech than this, what happens to be said there would decide when to stop.
+ENOUGH_VALID_SECONDS = 15
 
 
 def set_up(
-    config: ConfigDict, constants: Constants, train: Sequence[Heard], valid: Sequence[Heard]
+    config: ConfigDict,
+    network: nn.Module,
+    constants: Constants,
+    train: Sequence[Utterance],
+    valid: Sequence[Utterance],
+    loss: losses.ExampleLoss | None = None,
+    optimizer: optax.GradientTransformation | None = None,
 ) -> tuple[TrainState, Data]:
+    """A `loss` or an `optimizer` takes the place of the one that the config names."""
     frame_rate = train[0].recording.frame_rate
-    network = networks.build(config.model.to_dict(), constants.output_shape, frame_rate)
-    objective = Objective(network, **config.loss)
+    loss = loss or losses.find(config.loss.name)
+    objective = Objective(network, loss, config.loss.ssim, config.loss.cw_ssim)
 
-    def examples(split: Sequence[Heard], length: int, batch_size: int) -> Examples:
+    def examples(split: Sequence[Utterance], length: int, batch_size: int) -> Examples:
         return make_examples(
-            [constants.standardise(rows) for _, rows in split],
-            [recording.frames for recording, _ in split],
+            [constants.standardise(each.features) for each in split],
+            [each.recording.frames for each in split],
+            constants.target,
             length=length,
             batch_size=batch_size,
-            basis=constants.basis,
-            with_pixels=constants.basis is None or objective.is_structural,
+            with_frames=objective.needs_frames,
         )
 
     clip_frames = max(1, round(config.train.clip_seconds * frame_rate))
@@ -99,38 +55,63 @@ def set_up(
         train=examples(train, clip_frames, config.train.batch_size),
         valid=examples(valid, _VALID_CLIP_FRAMES, _VALID_BATCH_CLIPS),
     )
-    init_key, train_key = jax.random.split(jax.random.PRNGKey(config.seed))
+    if sum(each.is_speech.sum() for each in valid) < ENOUGH_VALID_SECONDS * frame_rate:
+        data = data.replace(held_out=_folds(len(data.train.weights), config.train.folds))
+    recipe = _recipe(config, objective, data.train.batches, optimizer)
+    key, learning_rate = jax.random.PRNGKey(config.seed), config.train.learning_rate
+
     if hasattr(network, "solve"):
-        params = network.solve(data.train.arrays, data.valid.arrays)
-    else:
-        frames, inputs = sum(networks.context_of(network)) + 1, data.train.arrays.features.shape[1]
-        params = _initialise(
-            network, constants.output_shape, init_key, np.zeros((1, frames, inputs), np.float32)
-        )
-    recipe = Recipe(
-        objective,
-        patience=config.train.patience,
-        epsilon=config.train.epsilon,
-        # Per epoch, so that a small corpus is held back more than a large one.
-        weight_decay=config.train.weight_decay / data.train.batches,
-        averaging=config.train.averaging,
-        mesh=data_mesh(),
+        state = TrainState.create(recipe, network.solve(data), key, learning_rate)
+        return state, data.replace(held_out=None)
+    state = _start(network, recipe, data, key, learning_rate)
+    if data.held_out is None:
+        return state, data
+    member = networks.one_member(network)
+    fold_recipe = dataclasses.replace(recipe, loss=dataclasses.replace(objective, network=member))
+    fold_keys = [jax.random.fold_in(key, 1 + fold) for fold in range(len(data.held_out))]
+    folds = [_start(member, fold_recipe, data, each, learning_rate) for each in fold_keys]
+    return state.replace(folds=jax.tree.map(lambda *leaves: jnp.stack(leaves), *folds)), data
+
+
+def _folds(clips: int, count: int) -> Bool[Array, "folds clips"] | None:
+    """Each fold is one stretch, since neighbouring clips are much alike."""
+    if count == 1:
+        raise InputError("train.folds must be 0 or at least 2, not 1")
+    if not 0 < count <= clips:
+        return None
+    return jnp.asarray(np.arange(clips) * count // clips == np.arange(count)[:, None])
+
+
+def _recipe(
+    config: ConfigDict,
+    objective: Objective,
+    steps_per_epoch: int,
+    optimizer: optax.GradientTransformation | None,
+) -> Recipe:
+    settings = config.train
+    recipe = Recipe(objective, settings.patience, averaging=settings.averaging, mesh=data_mesh())
+    if optimizer is not None:
+        return dataclasses.replace(recipe, optimizer=optimizers.Complete(optimizer))
+    factory = optimizers.find(settings.optimizer)
+    if isinstance(factory, optimizers.Adam):
+        # The decay is per epoch, which makes it strong on a small corpus and weak on a large one.
+        factory = optimizers.Adam(settings.epsilon, settings.weight_decay / steps_per_epoch)
+    warmup = round(settings.warmup_epochs * steps_per_epoch)
+    schedule = optimizers.Schedule(settings.schedule, warmup)
+    if settings.schedule != "constant":  # Otherwise, more epochs need no other compiled code.
+        decay_steps = max(1, settings.max_epochs * steps_per_epoch - warmup)
+        schedule = dataclasses.replace(schedule, decay_steps=decay_steps)
+    return dataclasses.replace(
+        recipe, optimizer=factory, schedule=schedule, clip_norm=settings.clip_norm
     )
-    return TrainState.create(recipe, params, train_key, config.train.learning_rate), data
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _initialise(
-    network: nn.Module, shape: tuple[int, ...], key: Key, heard: Float[Array, "1 heard inputs"]
-) -> PyTree:
-    """Also holds a user's network to the contract, where the message can still be plain."""
-    drawn, variables = network.init_with_output(key, heard)
-    name = type(network).__name__
-    if np.shape(drawn) != (1, 1, *shape):
-        raise InputError(
-            f"{name} turns {heard.shape}, one frame and its context, into {np.shape(drawn)}; "
-            f"it must give {(1, 1, *shape)}"
-        )
-    if others := sorted(set(variables) - {"params"}):
-        raise InputError(f"{name} keeps {others[0]}, but only params are trained; use LayerNorm")
-    return variables["params"]
+def _start(
+    network: nn.Module, recipe: Recipe, data: Data, key: Key, learning_rate: float
+) -> TrainState:
+    init_key, train_key = jax.random.split(key)
+    clips = data.train.arrays
+    shapes = clips.features.shape[1], clips.target.output_shape
+    collections = networks.initialise(network, *shapes, init_key)
+    params = collections.pop("params")
+    return TrainState.create(recipe, params, train_key, learning_rate, collections)

@@ -5,124 +5,118 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from flax.errors import FlaxError
-from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PyTree
+from numpy.typing import ArrayLike
 
+from aai_jax.data.waveforms import Audio, standard_waveform
 from aai_jax.errors import InputError
-from aai_jax.features import clock
 from aai_jax.inversion import front_ends, networks
-from aai_jax.inversion.front_ends import Audio, FrontEnd, Rows
-from aai_jax.inversion.images import Basis
+from aai_jax.inversion.constants import Constants
+from aai_jax.inversion.front_ends import Features, FrontEnd
+from aai_jax.inversion.images import Images
 from aai_jax.inversion.networks import layers
-from aai_jax.inversion.speech import FAR, Voice
-from aai_jax.runs import RunFolder
+from aai_jax.inversion.speech import FAR
+from aai_jax.inversion.targets import Target
+from aai_jax.training.runs import RunFolder
 
 log = logging.getLogger(__name__)
 
-Images = Float[np.ndarray, "frames height width"]
-
 _BLOCK_FRAMES = 128  # One compiled shape serves every length of sound.
-_LOUDEST = 32  # Floats may overshoot 1, but beyond this they are integers that were never scaled.
+_PROBES = 16
+# The share by which a probe may move. Between float32 and bfloat16 it moves by under 0.01.
+_PROBE_ROUNDING = 0.04
 
 
-class Constants(NamedTuple):
-    """What is measured on the training split, rather than learnt."""
-
-    feature_mean: Float[np.ndarray, " features"]
-    feature_scale: Float[np.ndarray, " features"]
-    mean_frame: Float[np.ndarray, "height width"]
-    mean_speech_frame: Float[np.ndarray, "height width"]
-    voice: Voice
-    basis: Basis | None = None
-    projection: Float[np.ndarray, "features inputs"] | None = None  # Onto principal axes.
-
-    @property
-    def output_shape(self) -> tuple[int, ...]:
-        return self.mean_frame.shape if self.basis is None else (len(self.basis.components),)
-
-    def standardise(self, rows: Rows) -> Rows:
-        standard = (rows - self.feature_mean) / self.feature_scale
-        return standard if self.projection is None else standard @ self.projection
-
-    def to_checkpoint(self) -> dict[str, PyTree]:
-        return {
-            name: value._asdict() if isinstance(value, Voice | Basis) else value
-            for name, value in self._asdict().items()
-            if value is not None
-        }
-
-    @classmethod
-    def from_checkpoint(cls, arrays: dict[str, Any]) -> "Constants":
-        groups: dict[str, Any] = {"voice": Voice, "basis": Basis}
-        return cls(
-            **{key: groups[key](**it) if key in groups else it for key, it in arrays.items()}
-        )
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class InversionModel:
-    """Draws one speaker's vocal tract, whoever is speaking. `whose` says whose it is."""
+    """Predicts one speaker's vocal tract, whoever is speaking. `speaker` describes that one."""
 
     front_end: FrontEnd
     network: nn.Module
-    params: PyTree
+    variables: PyTree  # Flax's: "params", and any other collections.
     constants: Constants
     frame_rate: float
-    whose: str
+    speaker: str
 
     @classmethod
-    def load(cls, run: RunFolder) -> "InversionModel":
+    def load(cls, run: RunFolder, network: networks.Choice | None = None) -> "InversionModel":
         arrays = run.best()
-        params = arrays.pop("params")
-        constants = Constants.from_checkpoint(arrays)
-        frame_rate = run.facts["frame_rate"]
-        network = networks.build(run.config.model.to_dict(), constants.output_shape, frame_rate)
+        constants, frame_rate = Constants.from_checkpoint(arrays), run.facts["frame_rate"]
+        shape = constants.target.output_shape
+        module = networks.build(run.config.model.to_dict(), shape, frame_rate, network)
         settings = run.config.features.to_dict()
         if (run.path / "encoder").is_dir():  # An export carries an encoder that was a local folder.
             settings["encoder"] = str(run.path / "encoder")
-        front_end = front_ends.build(settings)
-        return cls(front_end, network, params, constants, frame_rate, whose(run.facts))
+        variables = {"params": arrays["params"], **arrays.get("collections", {})}
+        speaker = describe_speaker(run.facts)
+        model = cls(front_ends.build(settings), module, variables, constants, frame_rate, speaker)
+        if stored := run.facts.get("probe"):
+            change = np.linalg.norm(model.probe() - np.array(stored, float))
+            if change > _PROBE_ROUNDING * np.linalg.norm(stored) + 1e-4:
+                raise InputError(
+                    f"the weights in {run.path} no longer predict what they did, so the code of "
+                    "the network has changed; restore it, or train into another --workdir"
+                )
+        return model
+
+    def __repr__(self) -> str:
+        return f"InversionModel({type(self.network).__name__}, of {self.speaker})"
+
+    @property
+    def params(self) -> PyTree:
+        return self.variables["params"]
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        return self.constants.target.mean.shape
 
     def predict(self, audio: ArrayLike, sample_rate: float) -> Images:
         """Frames in 0..1 at `frame_rate`, for sound in -1..1. Frame k is at k / frame_rate."""
-        waveform = clock.resample(clock.as_waveform(audio, sample_rate), sample_rate)
-        if (peak := np.abs(waveform).max(initial=0)) > _LOUDEST:
-            raise InputError(f"sound must be in -1..1, not {peak:.0f}: divide by its full scale")
-        for doubt in self.doubts(waveform):
-            log.warning("Warning: %s", doubt)
-        rows = self.front_end(waveform, self.frame_rate)
-        images = np.empty((len(rows), *self.constants.mean_frame.shape), np.float32)
+        rows, warnings = self.analyse(standard_waveform(audio, sample_rate))
+        for warning in warnings:
+            log.warning("Warning: %s", warning)
+        images = np.empty((len(rows), *self.image_shape), np.float32)
         done = 0
-        for block in self.draw(rows):
+        for block in self.predict_blocks(rows):
             images[done : done + len(block)] = block
             done += len(block)
         return images
 
-    def doubts(self, audio: Audio) -> list[str]:
-        """Reasons not to trust the prediction for this sound, as sentences."""
-        distance = self.constants.voice.distance(audio)
+    def analyse(self, audio: Audio) -> tuple[Features, list[str]]:
+        """The features of sound at `SAMPLE_RATE`, and any reasons not to trust its prediction."""
+        level_db = self.constants.levels.level_db(audio) if self.constants.levels else 0.0
+        rows = self.front_end(audio, self.frame_rate, level_db)
+        rows = self.constants.fill_pauses(rows, self.front_end, self.frame_rate)
+        return rows, self.warnings(audio, rows, level_db)
+
+    def warnings(self, audio: Audio, rows: Features, level_db: float) -> list[str]:
+        constants = self.constants
+        distance = constants.voice.distance(audio, level_db)
         if np.isinf(distance):
-            return ["The sound is silent, so the prediction shows no speech."]
+            return [
+                "The sound is silent or holds only background noise, which is far from what the "
+                "model was trained on. The prediction shows a pause."
+            ]
         if distance > FAR:
             return [
                 f"The sound is far from what the model was trained on (distance {distance:.1f}, "
                 "where its own speaker has about 1): another voice, microphone, bandwidth or noise."
             ]
-        return []
+        return self.front_end.warnings(rows, constants.feature_mean, constants.feature_scale)
 
-    def draw(self, rows: Rows) -> Iterator[Images]:
+    def predict_blocks(self, rows: Features) -> Iterator[Images]:
         """The frames for these features, a block at a time, so that any length fits in memory."""
-        return (images[: len(rows) - times[0]] for times, images in self.draw_blocks(rows))
+        return (images[: len(rows) - times[0]] for times, images in self.padded_blocks(rows))
 
-    def draw_blocks(self, rows: Rows) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
+    def padded_blocks(self, rows: Features) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
         """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
         before, after = networks.context_of(self.network)
         at_once = getattr(self.network, "frames_at_once", _BLOCK_FRAMES)
@@ -131,39 +125,52 @@ class InversionModel:
 
         def launch(first: int) -> Float[Array, "frames height width"]:
             times = np.arange(first - before, first + at_once + after)
-            heard = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
-            return _draw(self.network, *self._on_device, heard)
+            inputs = self.constants.standardise(rows.take(times, axis=0, mode="clip"))
+            return _predict(self.network, *self._on_device, inputs)
 
         # One call ahead, so that the device works while the caller does.
         calls = itertools.pairwise(itertools.chain(map(launch, firsts), [None]))
-        for first, (drawn, _) in zip(firsts, calls, strict=True):
-            images = np.asarray(drawn)
+        for first, (predicted, _) in zip(firsts, calls, strict=True):
+            images = np.asarray(predicted)
             for start in range(0, min(at_once, len(rows) - first), size):
                 yield first + start + np.arange(size), images[start:][:size]
 
+    def probe(self) -> Float[np.ndarray, " probes"]:
+        """A few numbers that sum up the response to fixed features. Other code gives others."""
+        constants, random = self.constants, np.random.RandomState(0)  # Its stream never changes.
+        noise = random.standard_normal((_PROBES, len(constants.feature_mean))).astype(np.float32)
+        rows = constants.feature_mean + constants.feature_scale * noise
+        motion = np.concatenate(list(self.predict_blocks(rows))) - constants.target.mean
+        signs = random.choice([-1.0, 1.0], motion.shape)
+        return (motion * signs).sum(axis=(1, 2)) / math.sqrt(motion[0].size)
+
     @functools.cached_property
-    def _on_device(self) -> tuple[PyTree, Basis | None]:
+    def _on_device(self) -> tuple[PyTree, Target]:
         frames = sum(networks.context_of(self.network)) + 1
-        heard = self.constants.standardise(np.tile(self.constants.feature_mean, (1, frames, 1)))
+        inputs = self.constants.standardise(np.tile(self.constants.feature_mean, (1, frames, 1)))
+
+        def apply(network: nn.Module, params: PyTree, inputs: np.ndarray) -> Array:
+            return networks.predict(network, self.variables | params, inputs)
+
         try:
-            params = layers.round_kernels(self.network, self.params, heard)
+            params = layers.round_kernels(self.network, self.params, inputs, apply)
         except FlaxError as error:
-            raise InputError("the saved weights do not fit this model's code") from error
-        return jax.device_put((params, self.constants.basis))
+            raise InputError("the saved weights do not fit this network's code") from error
+        return jax.device_put((self.variables | {"params": params}, self.constants.target))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _draw(
-    network: nn.Module, params: PyTree, basis: Basis | None, heard: Float[Array, "heard features"]
+def _predict(
+    network: nn.Module, variables: PyTree, target: Target, inputs: Float[Array, "window features"]
 ) -> Float[Array, "frames height width"]:
-    outputs = jnp.asarray(network.apply({"params": params}, heard[None]))[0]
-    return jnp.clip(outputs if basis is None else basis.decode(outputs), 0, 1)
+    return jnp.clip(target.decode(networks.predict(network, variables, inputs[None])[0]), 0, 1)
 
 
-def whose(facts: dict[str, Any]) -> str:
+def describe_speaker(facts: Mapping[str, Any]) -> str:
     """Names the speaker as well as a run's facts allow."""
     if facts["simulated"]:
         return "the simulated speaker (no real person)"
-    speaker = f"speaker {facts['speaker']}" if facts["speaker"] else "the speaker"
-    source = facts.get("source") or (None if facts["speaker"] else "the training data")
-    return f"{speaker} of {source}" if source else speaker
+    name, source = facts["speaker"], facts.get("source")
+    if not name:
+        return f"the speaker of {source or 'the training data'}"
+    return f"speaker {name} of {source}" if source else f"speaker {name}"

@@ -1,66 +1,94 @@
-"""What training minimises: mean squared error on the 0..1 scale, with optional SSIM terms."""
+"""What training minimises: the network's error on a batch of clips."""
 
 import dataclasses
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import linen as nn
-from jaxtyping import Array, Float, Int, PyTree
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
-from aai_jax import metrics
+from aai_jax.errors import InputError
+from aai_jax.inversion import networks
 from aai_jax.inversion.clips import Clips
 from aai_jax.inversion.images import scale_frames
-from aai_jax.inversion.networks import context_of
-from aai_jax.training.loop import Key
-
-# CW-SSIM is 0/0 on flat regions, where a loss needs a gentle slope instead.
-_CW_SSIM_K = 1e-4 * 255**2
+from aai_jax.inversion.structural import cw_ssim_loss, ssim_loss
+from aai_jax.training.loop import Extras, Key, Losses
+from aai_jax.training.losses import ExampleLoss, with_extras
 
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """`mse + ssim * (1 - SSIM) + cw_ssim * (1 - CW-SSIM)`, averaged over each clip's frames."""
+    """`loss + ssim * (1 - SSIM) + cw_ssim * (1 - CW-SSIM)`, averaged over each clip's frames.
+
+    Without a `loss`, the first term is the mean squared error.
+    """
 
     network: nn.Module
+    loss: ExampleLoss | None = None
     ssim: float = 0.0
     cw_ssim: float = 0.0
 
     @property
-    def is_structural(self) -> bool:
-        return bool(self.ssim or self.cw_ssim)
+    def needs_frames(self) -> bool:
+        return bool(self.loss or self.ssim or self.cw_ssim)
 
     def __call__(
-        self, params: PyTree, clips: Clips, chosen: Int[Array, " batch"], key: Key | None
-    ) -> Float[Array, " batch"]:
-        features = clips.gather(clips.features, chosen, context_of(self.network))
-        rngs = {} if key is None else {"dropout": key}
-        outputs = jnp.asarray(self.network.apply({"params": params}, features, rngs=rngs))
-        if clips.basis is None:
-            losses = self._pixel_loss(outputs, clips, chosen)
-        elif self.is_structural:
-            losses = self._pixel_loss(clips.basis.decode(outputs), clips, chosen)
-        else:  # The same number as the pixel loss, without drawing a pixel.
-            assert clips.coefficients is not None and clips.residuals is not None
-            errors = (outputs - clips.gather(clips.coefficients, chosen)) * clips.basis.scale
-            losses = jnp.sum(errors**2, axis=-1) / clips.basis.mean.size
-            losses += clips.gather(clips.residuals, chosen)
-        per_clip = losses.mean(axis=-1, where=clips.mask(chosen))
-        return per_clip.reshape(-1, len(chosen)).mean(axis=0)  # Over an ensemble's members.
+        self,
+        params: PyTree,
+        clips: Clips,
+        chosen: Int[Array, " batch"],
+        key: Key | None,
+        collections: PyTree = None,
+    ) -> Losses:
+        features = clips.gather(clips.features, chosen, networks.context_of(self.network))
+        variables = {"params": params, **(collections or {})}
+        if key is None:
+            outputs = networks.predict(self.network, variables, features)
+        else:
+            outputs, collections = networks.train(self.network, variables, features, key)
+        encoded = {name: clips.gather(values, chosen) for name, values in clips.encoded.items()}
+        inside, extras = clips.mask(chosen), Extras()
 
-    def _pixel_loss(
-        self, images: Float[Array, "batch time height width"], clips: Clips, chosen: Array
-    ) -> Float[Array, "batch time"]:
-        assert clips.frames is not None
-        truth = jnp.broadcast_to(scale_frames(clips.gather(clips.frames, chosen)), images.shape)
-        losses = jnp.mean((images - truth) ** 2, axis=(-2, -1))
-        if self.ssim:
-            losses += self.ssim * (1 - metrics.ssim(images, truth, data_range=1.0))
-        if self.cw_ssim:
-            levels = cw_ssim_levels(truth.shape[-2:])
-            similarity = metrics.cw_ssim(images, truth, levels, k=_CW_SSIM_K, data_range=1.0)
-            losses += self.cw_ssim * (1 - similarity)
-        return losses
+        if self.needs_frames:
+            predicted = jnp.asarray(clips.target.decode(outputs))
+            real = jnp.broadcast_to(scale_frames(encoded["frames"]), predicted.shape)
+        if self.loss:
+            values, extras = _for_each_clip(self.loss, predicted, real, inside)
+        else:
+            values = clips.target.squared_error(outputs, encoded).mean(axis=-1, where=inside)
+        for weight, term in ((self.ssim, ssim_loss), (self.cw_ssim, cw_ssim_loss)):
+            if weight:
+                values += weight * term(predicted, real).mean(axis=-1, where=inside)
+
+        def over_members(per_clip: Float[Array, "..."]) -> Float[Array, " batch"]:
+            return per_clip.reshape(-1, len(chosen)).mean(axis=0)
+
+        return Losses(over_members(values), jax.tree.map(over_members, extras), collections or {})
 
 
-def cw_ssim_levels(image_shape: tuple[int, ...]) -> int:
-    """Four, or fewer where the coarsest band would not hold CW-SSIM's 7x7 window."""
-    return min(4, metrics.max_levels(image_shape))
+def _for_each_clip(
+    loss: ExampleLoss,
+    predicted: Float[Array, "*clips time height width"],
+    real: Float[Array, "*clips time height width"],
+    inside: Bool[Array, "batch time"],
+) -> tuple[Float[Array, " all_clips"], Extras]:
+    """A user's loss, without the frames by which a clip overhangs its recording."""
+
+    def one_clip(predicted: Array, real: Array, inside: Bool[Array, " time"]) -> Any:
+        def mean(values: Array) -> Float[Array, ""]:
+            if not jnp.ndim(values):
+                return values / inside.mean()  # The overhang was given no error.
+            if len(values) != len(inside):
+                raise InputError(
+                    f"the loss turns two clips of {real.shape} into {values.shape}; it must give "
+                    "a number, or an array with time as its first axis"
+                )
+            return values.reshape(len(inside), -1).mean(axis=1).mean(where=inside)
+
+        result = loss(jnp.where(inside[:, None, None], predicted, real), real)
+        return jax.tree.map(mean, with_extras(result))
+
+    inside = jnp.broadcast_to(inside, real.shape[:-2])
+    clips = (jax.lax.collapse(each, 0, inside.ndim - 1) for each in (predicted, real, inside))
+    return jax.vmap(one_clip)(*clips)

@@ -2,19 +2,38 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from aai_jax import metrics
-from aai_jax.inversion.fitting import Heard
+from aai_jax.inversion.constants import StillFrames, Utterance
 from aai_jax.inversion.images import scale_frames
-from aai_jax.inversion.model import Images, InversionModel
-from aai_jax.inversion.objective import cw_ssim_levels
-from aai_jax.inversion.speech import speech_mask
+from aai_jax.inversion.model import InversionModel
+from aai_jax.inversion.targets import PerFrame
 
-PerFrame = dict[str, Float[np.ndarray, " frames"]]
 Summary = dict[str, float]
+
+
+class ScoredSet(NamedTuple):
+    title: str
+    baseline: str  # The key of the still mean frame's scores on the same frames.
+
+
+SETS = {
+    "test": ScoredSet("test", "mean_frame"),
+    "test_repaired": ScoredSet("test, repaired frames", "test_repaired_mean_frame"),
+    "valid": ScoredSet("validation", "valid_mean_frame"),
+    "valid_repaired": ScoredSet("validation, repaired frames", "valid_repaired_mean_frame"),
+}
+SCORE_NAMES = {
+    "nmse": "NMSE",
+    "ssim": "SSIM",
+    "cw_ssim": "CW-SSIM",
+    "cw_ssim_ricker": "CW-SSIM (Ricker)",
+    "r2": "r²",
+    "r2_speech": "r², speech",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,31 +47,31 @@ class FrameScores:
     mean_speech_frame_nmse: Float[np.ndarray, " frames"]
 
 
-def score_frames(truth: Images, images: Images) -> PerFrame:
-    scores = {
-        "nmse": metrics.nmse(truth, images, data_range=1.0),
-        "ssim": metrics.ssim(truth, images, data_range=1.0),
-        "cw_ssim": metrics.cw_ssim(truth, images, levels=cw_ssim_levels(truth.shape[1:])),
-        "cw_ssim_ricker": metrics.cw_ssim_ricker(truth, images, data_range=1.0),
-    }
-    return {name: np.asarray(values) for name, values in scores.items()}
+def score_utterance(
+    model: InversionModel, utterance: Utterance, speakers: Sequence[StillFrames]
+) -> FrameScores:
+    """Against the still frames of the utterance's own speaker, and never a blend of heads.
 
-
-def score_recording(model: InversionModel, heard: Heard) -> FrameScores:
-    """Draws and scores a block at a time, at one size, so that each metric is compiled once."""
-    recording, constants = heard.recording, model.constants
+    Where `speakers` lacks those, the recording's own mean frames are used, which never flatters.
+    It is scored a block at a time, at one size, so that each metric is compiled once.
+    """
+    recording, target = utterance.recording, model.constants.target
+    if utterance.speaker is not None and utterance.speaker < len(speakers):
+        stills = speakers[utterance.speaker]
+    else:
+        stills = StillFrames.of([utterance])
     ours, still, still_speech = [], [], []
-    for times, images in model.draw_blocks(heard.rows):
+    for times, images in model.padded_blocks(utterance.features):
         truth = np.asarray(scale_frames(recording.frames.take(times, axis=0, mode="clip")))
-        ours.append(score_frames(truth, images))
-        still.append(score_frames(truth, np.broadcast_to(constants.mean_frame, truth.shape)))
-        still_speech.append(np.mean((truth - constants.mean_speech_frame) ** 2, axis=(1, 2)))
+        ours.append(target.score(truth, images))
+        still.append(target.score(truth, np.broadcast_to(stills.mean, truth.shape)))
+        still_speech.append(np.mean((truth - stills.speech) ** 2, axis=(1, 2)))
     frames = len(recording.frames)
     return FrameScores(
         recording.name,
         model={name: values[:frames] for name, values in _join(ours).items()},
         mean_frame={name: values[:frames] for name, values in _join(still).items()},
-        is_speech=speech_mask(recording),
+        is_speech=utterance.is_speech,
         mean_speech_frame_nmse=np.concatenate(still_speech)[:frames],
     )
 

@@ -7,13 +7,14 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from aai_jax import features
-from aai_jax.inversion.front_ends import Audio, fit_length
-from aai_jax.phones import is_silence
-from aai_jax.recording import SAMPLE_RATE, Recording
+from aai_jax.data.phones import is_silence
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE, Audio
+from aai_jax.inversion.level import BANDS, SPEECH_RANGE_DB, Spectra, frame_levels_db
 
-_BANDS = 24
-_PAUSE_DB = 15  # Below the clip's speech level.
 FAR = 2.0  # The `Voice.distance` beyond which predictions should not be trusted.
+_RATE = 50  # Spectra a second.
+_LEAST_VARIANCE = 0.01  # So that a band which training left empty does not decide the distance.
 
 
 def frame_labels(recording: Recording) -> list[str]:
@@ -25,21 +26,25 @@ def frame_labels(recording: Recording) -> list[str]:
     return labels.tolist()
 
 
-def speech_mask(recording: Recording) -> Bool[np.ndarray, " frames"]:
+def speech_mask(recording: Recording, level_db: float) -> Bool[np.ndarray, " frames"]:
     """From the alignments if there are any, and otherwise from the sound's level."""
     if recording.phones:
         return np.array([not is_silence(label) for label in frame_labels(recording)])
-    spectra = features.log_mel(recording.audio, SAMPLE_RATE, recording.frame_rate, _BANDS)
-    return _is_loud(fit_length(spectra, len(recording.frames)))
+    spectra = _spectra(recording.audio, recording.frame_rate, level_db)
+    return _is_speech(features.clock.fit_length(spectra, len(recording.frames)))
 
 
-def _is_loud(spectra: Float[np.ndarray, "frames bands"]) -> Bool[np.ndarray, " frames"]:
-    return np.exp(spectra).mean(axis=1) > 10 ** (-_PAUSE_DB / 10)
+def _spectra(audio: Audio, rate: float, level_db: float) -> Spectra:
+    return features.log_mel(audio, SAMPLE_RATE, rate, BANDS, level_db=level_db)
 
 
-def _loud_spectra(audio: Audio) -> Float[np.ndarray, "frames bands"]:
-    spectra = features.log_mel(audio, SAMPLE_RATE, 50, _BANDS)
-    return spectra[_is_loud(spectra)]
+def _is_speech(spectra: Float[np.ndarray, "frames bands"]) -> Bool[np.ndarray, " frames"]:
+    return frame_levels_db(spectra) > -SPEECH_RANGE_DB
+
+
+def _speech_spectra(audio: Audio, level_db: float) -> Spectra:
+    spectra = _spectra(audio, _RATE, level_db)
+    return spectra[_is_speech(spectra)]
 
 
 class Voice(NamedTuple):
@@ -49,20 +54,21 @@ class Voice(NamedTuple):
     whitening: Float[np.ndarray, "bands bands"]
 
     @classmethod
-    def fit(cls, sounds: Iterable[Audio]) -> "Voice":
-        spectra = np.concatenate([_loud_spectra(audio) for audio in sounds])
+    def fit(cls, sounds: Iterable[tuple[Audio, float]]) -> "Voice":
+        """From each clip's sound and its level in dB."""
+        spectra = np.concatenate([_speech_spectra(*sound) for sound in sounds])
         count = max(1, len(spectra))
         mean = spectra.sum(axis=0) / count
         covariance = (spectra - mean).T @ (spectra - mean) / count
-        variances, directions = np.linalg.eigh(covariance + 0.01 * np.eye(_BANDS))
+        variances, directions = np.linalg.eigh(covariance + _LEAST_VARIANCE * np.eye(BANDS))
         return cls(mean, (directions / np.sqrt(variances)).astype(np.float32))
 
-    def distance(self, audio: Audio) -> float:
+    def distance(self, audio: Audio, level_db: float) -> float:
         """The typical frame's squared Mahalanobis distance per band: about 1 for the same voice.
 
-        It is infinite for silence.
+        It is infinite where there is no speech.
         """
-        spectra = _loud_spectra(audio)
+        spectra = _speech_spectra(audio, level_db)
         if not len(spectra):
             return np.inf
         return float(np.median(np.mean(((spectra - self.mean) @ self.whitening) ** 2, axis=1)))

@@ -8,7 +8,7 @@ from jaxtyping import Float, Shaped
 _SAMPLE_VALUES = 2**25  # Some 7,000 frames of 68x68.
 
 
-def sample(arrays: Sequence[Shaped[np.ndarray, "time ..."]]) -> Shaped[np.ndarray, "some ..."]:
+def sample(arrays: Sequence[Shaped[np.ndarray, "_time ..."]]) -> Shaped[np.ndarray, "some ..."]:
     """Evenly spaced rows, as many as `principal_axes` needs."""
     stride = -(-sum(array.size for array in arrays) // _SAMPLE_VALUES)
     return np.concatenate([array[::stride] for array in arrays])

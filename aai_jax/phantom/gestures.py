@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from aai_jax.data.recording import Phone
 from aai_jax.phantom.script import (
     CONSONANTS,
     GAP_BY_MANNER,
@@ -15,7 +16,6 @@ from aai_jax.phantom.script import (
     VOWELS,
     Vowel,
 )
-from aai_jax.recording import Phone
 
 TRACK_RATE = 200
 TONGUE_PLACES = ("alveolar", "postalveolar", "velar")

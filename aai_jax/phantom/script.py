@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aai_jax.recording import Phone
+from aai_jax.data.recording import Phone
 
 SILENCE = "sil"
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from aai_jax.data.limits import MAX_SECONDS
+from aai_jax.data.recording import Phone, Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
-from aai_jax.limits import MAX_SECONDS
 from aai_jax.phantom import scanner, script, tract, voice
 from aai_jax.phantom.gestures import Gestures, perform
-from aai_jax.recording import SAMPLE_RATE, Phone, Recording
 
 FRAME_RATE = 1159 / 50
 

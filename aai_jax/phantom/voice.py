@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Complex, Float
 
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.phantom.gestures import TRACK_RATE, Gestures
 from aai_jax.phantom.tract import area_function
-from aai_jax.recording import SAMPLE_RATE
 
 SECTIONS = 34
 TRACT_CM = 17.0

@@ -17,21 +17,39 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "repair": False,
                 "allow_mixed": False,  # Train even if the frames seem to show several speakers.
                 "phantom_seconds": 180.0,  # How much to simulate when `path` is "phantom".
+                "split_rule": 2,  # Runs of the first release keep rule 1.
             },
             # These two make a sound's format immaterial. The paper's own are 10000 and 1e-8.
             "features": {"name": "mgc_lsp", "top_hz": 7300.0, "floor": 1.0},
             # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
-            "model": {"name": model, "matmul_dtype": "auto"},
+            "model": {
+                "name": model,
+                "matmul_dtype": "auto",
+                # Sizes. None is the paper's value for the network; networks/paper.py lists them.
+                "width": None,
+                "depth": None,  # The FC-DNN's or the LSTM's dense layers.
+                "channels": None,  # The CNN's.
+                "window": None,  # The LSTM's frames of input.
+            },
             "components": 0,  # Of the image basis that the model predicts; 0: the pixels.
-            "loss": {"ssim": 0.0, "cw_ssim": 0.0},  # Weights beside the mean squared error.
+            "loss": {
+                "name": "mse",  # Or one that a config file registers.
+                "ssim": 0.0,  # These two weigh one minus the score, which is added to the loss.
+                "cw_ssim": 0.0,
+            },
             "train": {
                 "max_epochs": 100,
                 "patience": 5,
+                "folds": 0,  # Of the training split, to decide when to stop if validation is short.
                 "batch_size": 128,  # Clips.
                 "clip_seconds": 0.0,  # 0: a clip is a single frame.
+                "optimizer": "adam",  # Or "sgd", or one that a config file registers.
                 "learning_rate": 1e-3,
+                "schedule": "constant",  # Or "cosine" or "linear", which reach 0 at `max_epochs`.
+                "warmup_epochs": 0.0,
+                "clip_norm": 0.0,  # The largest global norm of the gradients; 0: no limit.
                 "epsilon": 1e-7,  # Adam's.
-                "weight_decay": 0.0,  # Per epoch, as a multiple of the learning rate.
+                "weight_decay": 0.0,  # Adam's. Per epoch, as a multiple of the learning rate.
                 "averaging": 0.0,  # Decay of a moving average of the weights.
             },
             "shapes": {  # With a wall, a run also scores its tongue shapes in millimetres.
@@ -49,10 +67,12 @@ def inverter() -> ConfigDict:
     config.data.repair = True
     config.features = ConfigDict({"name": "log_mel", "bands": 32})
     config.model.update(context_seconds=0.7, width=192, depth=8, noise=0.0, members=3)
+    del config.model["channels"], config.model["window"]
     config.components = 96
     config.train.update(
         max_epochs=200,
         patience=15,
+        folds=3,
         batch_size=6,
         clip_seconds=1.25,
         learning_rate=3e-3,
@@ -64,12 +84,12 @@ def inverter() -> ConfigDict:
 
 
 def inverter_ssl() -> ConfigDict:
-    """The inverter, also hearing the lower and middle layers of a pretrained speech encoder."""
+    """The inverter, also given the lower and middle layers of a pretrained speech encoder."""
     config = inverter()
     config.features.update(
         name="encoder", encoder="facebook/wav2vec2-base-960h", layers=(1, 3, 5, 7)
     )
-    config.encoder_axes = 128  # How many principal axes of those layers the network hears.
+    config.encoder_axes = 128  # How many principal axes of those layers the network is given.
     config.model.noise = 0.3  # They tell frames apart well enough to be learnt by heart.
     return config
 

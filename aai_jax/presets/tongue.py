@@ -37,7 +37,12 @@ def tongue() -> ConfigDict:
                 "dropout": 0.1,
                 "learning_rate": 3e-3,
             },
-            "train": {"max_epochs": 40, "patience": 5},  # For each stage; an epoch is 5,000 rows.
+            "loss": {"name": "mse"},  # The delivered model's; or one that a config file registers.
+            "train": {
+                "max_epochs": 40,  # For each stage; an epoch is 5,000 rows.
+                "patience": 5,
+                "optimizer": "adam",  # For the delivered model's last stage.
+            },
             "compare": {
                 "enabled": True,  # False: only the delivered model and PCA.
                 "seeds": 3,

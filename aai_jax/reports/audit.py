@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from tqdm import tqdm
 
+from aai_jax.data.recording import Recording, whole_name
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.inversion.audit import Finding, HeadMove, Match, Problem
 from aai_jax.inversion.audit.pixels import hold_still
-from aai_jax.recording import SAMPLE_RATE, Recording, whole_name
+from aai_jax.progress import progress
 from aai_jax.reports.pages import write_page
 from aai_jax.reports.style import COLOURS, GREY, publish, styled
 
@@ -43,7 +44,7 @@ def summarise(findings: Sequence[Finding]) -> str:
     )
     faults = [f"{counts[kind]} {words}" for kind, words in _SUMMARIES.items() if counts[kind]]
     wholes = len({whole_name(finding.name) for finding in findings})
-    total = f"{wholes} recording{'s' * (wholes != 1)}"
+    total = "1 recording" if wholes == 1 else f"{wholes} recordings"
     if wholes < len(findings):
         total += f" in {len(findings)} parts"
     text = f"{total}: {', '.join(faults) or 'no fault found'}."
@@ -70,7 +71,7 @@ def write_audit_page(
             (publish(figure), caption)
             for figure, caption in _pictures(by_name[finding.name], finding, usual)
         ]
-        for finding in tqdm(faulty, "drawing", leave=False, delay=2, disable=None)
+        for finding in progress(faulty, "drawing")
     }
     write_page(
         path,
@@ -81,6 +82,10 @@ def write_audit_page(
         findings=findings,
         pictures=pictures,
     )
+
+
+def is_audit_page(path: Path) -> bool:
+    return path.is_file() and b"<title>Check of " in path.read_bytes()
 
 
 def _usual_head(recordings: dict[str, Recording], findings: Sequence[Finding]) -> np.ndarray:

@@ -3,41 +3,36 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from aai_jax.inversion.images import Video
+from aai_jax.inversion.scoring import SCORE_NAMES
 from aai_jax.reports.style import GREY, PAGE_WIDTH, styled
 from aai_jax.training.history import Epoch
 
-Video = UInt8[np.ndarray, "time height width"]
-
 MEAN_FRAME = "mean frame"
-SCORE_NAMES = {
-    "nmse": "NMSE",
-    "ssim": "SSIM",
-    "cw_ssim": "CW-SSIM",
-    "cw_ssim_ricker": "CW-SSIM (Ricker)",
-    "r2": "r²",
-    "r2_speech": "r², speech",
-}
 _COLUMNS = 8
-_SECONDS_PER_COLUMN = 0.13
+_SECONDS_PER_COLUMN = 0.13  # Three of USC-TIMIT's frames, so that neighbours visibly differ.
 
 
 @styled()
-def loss_curves(history: Sequence[Epoch], mean_frame_loss: float) -> Figure:
+def loss_curves(history: Sequence[Epoch], mean_frame_loss: float | None) -> Figure:
     figure = Figure((PAGE_WIDTH, 2.3))
     axes = figure.subplots()
-    epochs, train, valid, _ = np.transpose(history)
-    axes.plot(epochs, train, ".-", label="training", markersize=3)
-    axes.plot(epochs, valid, ".-", label="validation", markersize=3)
-    axes.axhline(mean_frame_loss, color=GREY, linestyle="--", label="mean frame, validation")
-    # The first epochs can be orders of magnitude worse, and would flatten the rest.
-    top = 1.3 * max(mean_frame_loss, np.nanmedian(valid))
-    axes.set(xlabel="epoch", ylabel="loss", ylim=(0.9 * np.nanmin([train, valid]), top))
+    labels = {"train_loss": "training", "valid_loss": "validation", "stopping_loss": "with folds"}
+    curves = {key: [row[key] for row in history] for key in labels if key in history[0]}
+    for key, losses in curves.items():
+        axes.plot([row["epoch"] for row in history], losses, ".-", label=labels[key], markersize=3)
+    if mean_frame_loss:
+        axes.axhline(mean_frame_loss, color=GREY, linestyle="--", label="mean frame, validation")
+        # The first epochs can be orders of magnitude worse, and would flatten the rest.
+        top = 1.3 * max(mean_frame_loss, *np.nanmedian(list(curves.values()), axis=1))
+        axes.set_ylim(0.9 * np.nanmin(list(curves.values())), top)
+    axes.set(xlabel="epoch", ylabel="loss")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(ncols=3)
+    figure.legend(loc="outside upper right", ncols=4)
     return figure
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Real, UInt8
 from PIL import Image, ImageDraw
 
-from aai_jax.tongue.grid import normal_grid
+from aai_jax.data.tongue.grid import normal_grid
 
 _WALL, _LINE, _TONGUE = "#56B4E9", "#3A7396", "#F0B000"
 

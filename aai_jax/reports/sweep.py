@@ -1,4 +1,4 @@
-"""A sweep's page, and its tables as text."""
+"""A sweep's page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +11,10 @@ from aai_jax.inversion.example import Example
 from aai_jax.reports import inversion_figures, sweep_figures
 from aai_jax.reports.pages import write_page
 from aai_jax.reports.style import COLOURS, publish
-from aai_jax.reports.sweep_tables import TASKS, differences_table, paper_tables, scores_table
-from aai_jax.runs import RunFolder
+from aai_jax.reports.sweep_tables import Comparison
 from aai_jax.sweeps import published, statistics
 from aai_jax.sweeps.results import Result
+from aai_jax.training.runs import RunFolder
 
 
 class _Shown(NamedTuple):
@@ -26,21 +26,14 @@ class _Shown(NamedTuple):
 def write_report(
     folder: Path,
     title: str,
-    results: Sequence[Result],
+    comparison: Comparison,
     flags: Mapping[str, str],
     notes: Sequence[str],
-    as_in_paper: bool,
-) -> str:
-    """Writes `report.html` and `figures/`, and returns the main tables as text."""
-    task = TASKS[results[0].trial.config.task]
+) -> None:
+    """Writes `report.html` and `figures/`."""
+    results, task = comparison.results, comparison.task
+    summaries, differences = comparison.summaries, comparison.differences
     done = [each for each in results if each.scores]
-    summaries = statistics.summarise(results)
-    differences = statistics.differences(results, list(task.scores))
-    reference = statistics.reference_of(results)
-    scores = scores_table(summaries, task)
-    paper = paper_tables(summaries) if as_in_paper and done else []
-    simulated = any(each.facts and each.facts.simulated for each in results)
-
     for stale in folder.glob("figures/sweep_*.pdf"):
         stale.unlink()
 
@@ -52,53 +45,46 @@ def write_report(
         figures["scores"] = show("scores", sweep_figures.scores(summaries, task))
     if any(each.units > 1 for each in differences):
         figures["differences"] = show("differences", sweep_figures.gaps(differences, task))
-    paired = {each.variant for each in differences}
     write_page(
         folder / "report.html",
         "sweep.html",
         title=title,
         results=results,
-        link=lambda result, file: quote(f"trials/{result.trial.name}/{file}"),
+        link=lambda result, file: quote(f"trials/{result.name}/{file}"),
         flags=flags,
         notes=notes,
-        simulated=simulated,
-        task=results[0].trial.config.task,
-        scores=scores,
-        paper=paper,
+        simulated=comparison.is_simulated,
+        task=results[0].config.task,
+        scores=comparison.scores_table,
+        paper=comparison.paper_tables,
         has_published=any(each.facts and each.facts.is_usc_timit for each in done),
-        reference=reference,
-        differences=differences_table(differences, task),
+        reference=comparison.reference,
+        differences=comparison.differences_table,
         units={each.unit for each in differences if each.units > 1},
-        unpaired=[
-            name
-            for name in dict.fromkeys(each.variant for each in done)
-            if name not in (reference, *paired)
-        ],
+        unpaired=comparison.unpaired,
         figures=figures,
         examples=[
             _Shown(data, show(f"frames_{n}", frames), show(f"scores_over_time_{n}", curves))
             for n, (data, frames, curves) in enumerate(_examples(done), 1)
         ],
     )
-    warning = ["Simulated data: these scores say nothing about real speakers."] * simulated
-    return "\n\n".join(["", *(table.as_text() for table in paper or [scores]), *warning]) + "\n"
 
 
 def _examples(done: Sequence[Result]) -> Iterator[tuple[str, Figure, Figure]]:
     """The first paper's Figures 2 and 3 for each speaker, with each variant's first seed."""
-    inversions = [each for each in done if each.trial.config.task == "inversion"]
+    inversions = [each for each in done if (each.folder / "figures" / "example.npz").exists()]
     for data, results in statistics.group_by(inversions, lambda each: each.data).items():
         first = results[0]
         alike = [each for each in results if each.test_set == first.test_set]
         variants = list(statistics.group_by(alike, lambda each: each.variant).items())
         examples = {
             published.NETWORKS.get(name, name): Example.load(
-                seeds[0].trial.folder / "figures" / "example.npz"
+                seeds[0].folder / "figures" / "example.npz"
             )
             for name, seeds in variants[: len(COLOURS)]
         }
         common = next(iter(examples.values()))
-        rate = RunFolder.open(first.trial.folder).facts["frame_rate"]
+        rate = RunFolder.open(first.folder).facts["frame_rate"]
         truth = "simulated" if first.facts and first.facts.simulated else "real"
         names = sweep_figures.short_names(list(examples))
         videos = {truth: common.real} | {names[n]: it.predicted for n, it in examples.items()}

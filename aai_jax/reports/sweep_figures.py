@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, styled
-from aai_jax.reports.sweep_tables import Task
+from aai_jax.reports.sweep_tables import ShownScores
 from aai_jax.sweeps.statistics import Difference, Summary
 
 
 @styled()
-def scores(summaries: Sequence[Summary], task: Task) -> Figure:
+def scores(summaries: Sequence[Summary], task: ShownScores) -> Figure:
     figure, panels = _rows(summaries)
     for axes, score in zip(panels, task.plotted, strict=True):
         for row, each in enumerate(summaries):
@@ -29,7 +29,7 @@ def scores(summaries: Sequence[Summary], task: Task) -> Figure:
 
 
 @styled()
-def gaps(differences: Sequence[Difference], task: Task) -> Figure:
+def gaps(differences: Sequence[Difference], task: ShownScores) -> Figure:
     figure, panels = _rows(differences)
     for axes, score in zip(panels, task.plotted, strict=True):
         means, _, lows, highs = np.transpose([each.scores[score] for each in differences])

@@ -1,17 +1,20 @@
-"""A sweep's tables, as cells of text that suit both the page and the terminal."""
+"""A sweep's tables, as cells of text that suit the page, the terminal and LaTeX."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from aai_jax.reports.inversion_figures import MEAN_FRAME, SCORE_NAMES
-from aai_jax.sweeps import published
+from aai_jax.inversion.scoring import SCORE_NAMES
+from aai_jax.reports.inversion_figures import MEAN_FRAME
+from aai_jax.sweeps import published, statistics
+from aai_jax.sweeps.results import Result
 from aai_jax.sweeps.statistics import Difference, Estimate, Summary, group_by
 
 
-class Task(NamedTuple):
+class ShownScores(NamedTuple):
     """Which scores to show and to plot, and the part of `metrics.json` that they must beat."""
 
     scores: dict[str, str]
@@ -26,13 +29,13 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "inversion": Task(
+    "inversion": ShownScores(
         {"valid.nmse": "validation NMSE"} | {f"test.{key}": it for key, it in SCORE_NAMES.items()},
         ("valid.nmse", "test.r2"),
         "mean_frame",
         MEAN_FRAME,
     ),
-    "tongue": Task(
+    "tongue": ShownScores(
         {"test.rmse_mm": "RMSE, mm", "test.pcc": "PCC", "test.silhouette": "silhouette"},
         ("test.rmse_mm", "test.pcc"),
         "pca",
@@ -46,6 +49,14 @@ _PAPER_TABLES = {
     "test.cw_ssim": "Table 2: CW-SSIM on the test set",
     "test.cw_ssim_ricker": "Table 2: CW-SSIM (Ricker) on the test set",
 }
+
+
+_LATEX = str.maketrans(
+    {symbol: rf"\{symbol}" for symbol in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "²": "$^2$", "–": "--"}
+    | {"[": "{[}", "*": "{*}"}  # At the start of a row, these would belong to the line break.
+)
 
 
 class Cell(NamedTuple):
@@ -68,8 +79,88 @@ class Table(NamedTuple):
         padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join([self.title, *padded])
 
+    def as_latex(self) -> str:
+        """A `table` that needs no package."""
 
-def scores_table(summaries: Sequence[Summary], task: Task) -> Table:
+        def cell(each: Cell) -> str:
+            text = rf"\textbf{{{_latex(each.text)}}}" if each.strong else _latex(each.text)
+            return f"{text} {_latex(each.aside)}".strip()
+
+        header = " & ".join(map(_latex, self.header))
+        rows = [" & ".join(map(cell, row)) + r" \\" for row in self.rows]
+        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
+        lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{_latex(self.title)}}}"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header + r" \\", r"\hline", *rows]
+        return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}", ""])
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison:
+    """Runs side by side: each variant's mean scores, and its differences from the first variant."""
+
+    results: Sequence[Result]
+    task: ShownScores
+    summaries: list[Summary]
+    differences: list[Difference]
+    paper_tables: list[Table]
+
+    @classmethod
+    def of(cls, results: Sequence[Result], as_in_paper: bool = False) -> "Comparison":
+        task, summaries = TASKS[results[0].config.task], statistics.summarise(results)
+        paper = paper_tables(summaries) if as_in_paper and any(it.scores for it in results) else []
+        return cls(
+            results, task, summaries, statistics.differences(results, list(task.scores)), paper
+        )
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*(table.as_text() for table in self._tables()), *self._notes()])
+
+    def latex(self) -> str:
+        tables = self._tables()
+        if self.is_simulated:
+            tables = [each._replace(title=f"{each.title} (simulated data)") for each in tables]
+        return "\n".join(table.as_latex() for table in tables)
+
+    @property
+    def reference(self) -> str:
+        return statistics.reference_of(self.results)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(each.facts and each.facts.simulated for each in self.results)
+
+    @property
+    def unpaired(self) -> list[str]:
+        """The variants of which no run shares its test set and seed with one of the reference."""
+        compared = {self.reference, *(each.variant for each in self.differences)}
+        finished = dict.fromkeys(each.variant for each in self.results if each.scores)
+        return [name for name in finished if name not in compared]
+
+    @property
+    def scores_table(self) -> Table:
+        return scores_table(self.summaries, self.task)
+
+    @property
+    def differences_table(self) -> Table:
+        return differences_table(self.differences, self.task, self.reference)
+
+    def _tables(self) -> list[Table]:
+        differences = [self.differences_table] if self.differences else []
+        return [*(self.paper_tables or [self.scores_table]), *differences]
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.unpaired:
+            notes.append(
+                f"Not compared, as no run shares its test set and seed with one of "
+                f"{self.reference}: {'; '.join(self.unpaired)}."
+            )
+        if self.is_simulated:
+            notes.append("Simulated data: these scores say nothing about real speakers.")
+        return notes
+
+
+def scores_table(summaries: Sequence[Summary], task: ShownScores) -> Table:
     rows = []
     for data, group in group_by(summaries, lambda each: each.data).items():
         for each in group:
@@ -83,18 +174,17 @@ def scores_table(summaries: Sequence[Summary], task: Task) -> Table:
     return Table("Mean ± standard deviation over seeds", header, rows, labels=3)
 
 
-def differences_table(differences: Sequence[Difference], task: Task) -> Table:
-    rows = [
-        [
-            *map(
-                Cell, [each.data, each.variant, f"{each.units} {each.unit}{'s' * (each.units > 1)}"]
-            ),
-            *(_interval(each.scores[score], score) for score in task.scores),
-        ]
-        for each in differences
-    ]
+def differences_table(
+    differences: Sequence[Difference], task: ShownScores, reference: str
+) -> Table:
+    rows = []
+    for each in differences:
+        over = f"1 {each.unit}" if each.units == 1 else f"{each.units} {each.unit}s"
+        cells = [_interval(each.scores[score], score) for score in task.scores]
+        rows.append([Cell(each.data), Cell(each.variant), Cell(over), *cells])
     header = ["data", "variant", "over", *task.scores.values()]
-    return Table("Mean difference, and its 95% confidence interval", header, rows, labels=3)
+    title = f"Mean difference from {reference}, and its 95% confidence interval"
+    return Table(title, header, rows, labels=3)
 
 
 def paper_tables(summaries: Sequence[Summary]) -> list[Table]:
@@ -125,8 +215,9 @@ def paper_tables(summaries: Sequence[Summary]) -> list[Table]:
                 for ours, it in zip(values, theirs, strict=True)
             ]
             rows.append([Cell(data), *cells])
-        compared = any(cell.aside for row in rows for cell in row)
-        return Table(title + " (published values in brackets)" * compared, header, rows, labels=1)
+        if any(cell.aside for row in rows for cell in row):
+            title += " (published values in brackets)"
+        return Table(title, header, rows, labels=1)
 
     return [table(score, title) for score, title in _PAPER_TABLES.items()]
 
@@ -139,6 +230,10 @@ def _means(speaker: Sequence[Summary], variants: Sequence[str], score: str) -> l
     return [*(means.get(name, math.nan) for name in variants), still]
 
 
+def _latex(text: str) -> str:
+    return text.translate(_LATEX)
+
+
 def _spread(estimate: Estimate, score: str) -> Cell:
     spread = f"± {_number(estimate.sd, score, extra=1)}" if estimate.sd > 1e-12 else ""
     return Cell(_number(estimate.mean, score), spread)
@@ -146,7 +241,8 @@ def _spread(estimate: Estimate, score: str) -> Cell:
 
 def _interval(estimate: Estimate, score: str) -> Cell:
     mean, _, low, high = (_number(value, score, sign="+", extra=1) for value in estimate)
-    return Cell(mean, f"[{low}, {high}]" * math.isfinite(estimate.low), estimate.excludes_zero)
+    interval = f"[{low}, {high}]" if math.isfinite(estimate.low) else ""
+    return Cell(mean, interval, estimate.excludes_zero)
 
 
 def _number(value: float, score: str, sign: str = "", extra: int = 0) -> str:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from aai_jax.data.tongue.geometry import CONVENTIONS
+from aai_jax.data.tongue.shapes import ShapeCorpus, Shapes
 from aai_jax.reports import tongue_figures
 from aai_jax.reports.pages import write_page
 from aai_jax.reports.style import publish
-from aai_jax.tongue.geometry import CONVENTIONS
 from aai_jax.tongue.model import TongueModel
 from aai_jax.tongue.results import Results
 from aai_jax.tongue.scoring import round_trip
-from aai_jax.tongue.shapes import Dataset, Shapes
 
 TITLES = {
     "pca": "PCA",
@@ -26,18 +26,19 @@ _LATTICE = 49  # Decoded shapes along each side of the map; the page interpolate
 _MOST_DOTS = 1500
 
 
-def write_report(folder: Path, results: Results, delivered: str) -> None:
-    """Writes `report.html` and `figures/`. `delivered` is the run's `model.name`."""
-    model, shapes = results.model, results.dataset.shapes
+def write_report(folder: Path, results: Results) -> None:
+    """Writes `report.html` and `figures/`."""
+    delivered, titles = results.name, {results.name: results.name} | TITLES
+    model, shapes = results.model, results.corpus.shapes
     shown = shapes.where(np.random.default_rng(0).permutation(len(shapes)) < _MOST_DOTS)
     rivals = results.rivals or {"pca": [model.pca()], delivered: [model]}
     maps = {name: rivals[name][0] for name in ("pca", "tsdr_ae") if name in rivals}
     test, widest = shapes.part("test"), model.statistics.widest
-    errors = {TITLES[name]: [round_trip(m, test)[1] for m in rivals[name]] for name in rivals}
+    errors = {titles[name]: [round_trip(m, test)[1] for m in rivals[name]] for name in rivals}
     figures = {
         "figure5_models": tongue_figures.error_ranges(errors, widest),
         "figure6_maps": tongue_figures.vowel_maps(
-            {TITLES[name]: each for name, each in (maps | {delivered: model}).items()}, shown
+            {titles[name]: each for name, each in (maps | {delivered: model}).items()}, shown
         ),
     }
     if results.step_one:
@@ -45,21 +46,21 @@ def write_report(folder: Path, results: Results, delivered: str) -> None:
     write_page(
         folder / "report.html",
         "tongue.html",
-        metrics=results.metrics,
+        metrics=results.scores,
         delivered=delivered,
-        titles=TITLES,
-        seeds=len(rivals[delivered]),
+        titles=titles,
+        seeds=max(map(len, rivals.values())),
         conventions=[
-            CONVENTIONS[name] for name in sorted({*results.metrics["conventions"].values()})
+            CONVENTIONS[name] for name in sorted({*results.scores["conventions"].values()})
         ],
         figures={
             name: publish(f, folder / "figures" / f"{name}.pdf") for name, f in figures.items()
         },
-        explorer=_explorer(model.meeting(shapes), results.dataset, shown),
+        explorer=_explorer(model.meeting(shapes), results.corpus, shown),
     )
 
 
-def _explorer(model: TongueModel, dataset: Dataset, shown: Shapes) -> dict[str, Any]:
+def _explorer(model: TongueModel, corpus: ShapeCorpus, shown: Shapes) -> dict[str, Any]:
     """What `tongue_map.js` draws."""
     codes = model.encode(shown.mm, shown.speakers)
     side = 1.2 * max(np.ptp(codes, axis=0).max(), model.statistics.spread)
@@ -81,6 +82,6 @@ def _explorer(model: TongueModel, dataset: Dataset, shown: Shapes) -> dict[str, 
         ],
         "speakers": [
             {"name": name, "mean": model.statistics.anatomy(name).tolist(), **laid.to_json()}
-            for name, laid in dataset.geometry.items()
+            for name, laid in corpus.geometry.items()
         ],
     }

@@ -8,10 +8,10 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aai_jax.data.tongue.shapes import Shapes
 from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, styled
 from aai_jax.tongue.model import TongueModel
 from aai_jax.tongue.scoring import Errors
-from aai_jax.tongue.shapes import Shapes
 
 _MARKERS = "os^Dv"
 

@@ -1,7 +1,7 @@
 """The viewer's data: sound, spectrogram, frames, contours and the vowel map on one time line."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,23 +10,16 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 
 from aai_jax import features
+from aai_jax.data.recording import Phone
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.audio import encode_wav
-from aai_jax.recording import SAMPLE_RATE, Phone
 from aai_jax.reports.pages import data_url, write_page
+from aai_jax.tongue.model import VowelMap
+from aai_jax.tongue.tracing import Tongue
 
 MAX_SECONDS = 600  # A browser holds every frame in memory.
 _SHEET_PIXELS = 2048  # A side. Frames travel in sheets, which phones limit in size.
 _SPECTROGRAM_COLUMNS = 2400
-
-VowelMap = Mapping[str, Float[np.ndarray, "2"]]
-
-
-class Tongue(NamedTuple):
-    """A tongue through time: in millimetres, in pixels and, with a tongue run, on its map."""
-
-    distances: Float[np.ndarray, "time lines"]
-    points: Float[np.ndarray, "time lines 2"]
-    codes: Float[np.ndarray, "time 2"] | None
 
 
 class Panel(NamedTuple):

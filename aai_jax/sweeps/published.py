@@ -1,7 +1,7 @@
 """Tables 1 and 2 of Csapó (2020), and the test of whether data is what they were measured on."""
 
-from aai_jax.inversion.dataset import Dataset
-from aai_jax.inversion.splits import paper_split
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.splits import paper_split
 
 NETWORKS = {"fcdnn": "FC-DNN", "cnn": "CNN", "lstm": "LSTM"}
 SPEAKERS = ("f1", "f2", "m1", "m2")
@@ -49,13 +49,13 @@ def value(score: str, speaker: str, network: str) -> float | None:
     return _TABLES[score][rows.index(speaker)][list(NETWORKS).index(network)]
 
 
-def is_the_papers_data(dataset: Dataset) -> bool:
+def is_the_papers_data(corpus: Corpus) -> bool:
     """Whether this is one real speaker of USC-TIMIT, all but whole, and divided as in the paper."""
-    return not dataset.simulated and all(
-        len(dataset.splits[split]) >= fewest
+    return not corpus.simulated and all(
+        len(corpus.splits[split]) >= fewest
         and all(
             paper_split(each.name) == split and each.frames.shape[1:] == (68, 68)
-            for each in dataset.splits[split]
+            for each in corpus.splits[split]
         )
         for split, fewest in _FEWEST_RECORDINGS.items()
     )

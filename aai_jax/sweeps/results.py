@@ -1,4 +1,4 @@
-"""What each trial came to, and the sweep's CSV."""
+"""What each run came to, and the sweep's CSV."""
 
 import csv
 import dataclasses
@@ -8,15 +8,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ml_collections import ConfigDict
+
+from aai_jax.errors import InputError
 from aai_jax.formats.files import write_csv
-from aai_jax.runs import flat_settings
+from aai_jax.presets.settings import flat_settings
 from aai_jax.sweeps.trials import Outcome, Trial, as_text
 from aai_jax.training.history import read_history
 
 Scores = dict[str, float]
 
 # These say what a variant is tried on, and how often. All other settings make the variant.
-_REPEATS = ("seed", "data.path", "data.speaker")
+REPEATS = ("seed", "data.path", "data.speaker")
 _SETS = ("test", "valid", "mean_frame", "valid_mean_frame", "pca", "test_repaired", "shapes")
 
 
@@ -34,7 +37,9 @@ class DataFacts(NamedTuple):
 class Result:
     """`scores` has keys such as "test.ssim", and is empty unless the trial is done."""
 
-    trial: Trial
+    name: str
+    folder: Path
+    config: ConfigDict
     outcome: Outcome
     facts: DataFacts | None
     variant: str
@@ -42,9 +47,30 @@ class Result:
     scores: Scores
     recordings: list[Scores]  # An inversion run's test scores, for each recording.
 
+    @classmethod
+    def read(
+        cls,
+        name: str,
+        folder: Path,
+        config: ConfigDict,
+        outcome: Outcome,
+        facts: DataFacts | None,
+        variant: str,
+        data: str,
+    ) -> "Result":
+        scores, recordings = {}, []
+        if outcome.status == "done":
+            try:
+                scores, recordings = _read_scores(folder), _read_recordings(folder)
+            except (ValueError, OSError) as error:
+                raise InputError(
+                    f"cannot read the scores of {folder} ({error}); evaluate it again"
+                ) from error
+        return cls(name, folder, config, outcome, facts, variant, data, scores, recordings)
+
     @property
     def seed(self) -> int:
-        return self.trial.config.seed
+        return self.config.seed
 
     @property
     def test_set(self) -> str:
@@ -54,22 +80,19 @@ class Result:
 def gather(trials: Sequence[Trial], facts: Mapping[Trial, DataFacts]) -> list[Result]:
     """The results of trials that have all ended."""
     varied = varied_keys(trials)
-    results = []
-    for trial in trials:
-        outcome, known = trial.outcome() or Outcome("failed", "it never ran"), facts.get(trial)
-        done = outcome.status == "done"
-        results.append(
-            Result(
-                trial,
-                outcome,
-                known,
-                variant=_variant(trial, [key for key in varied if key not in _REPEATS]),
-                data=_data(trial, known, with_path="data.path" in varied),
-                scores=_read_scores(trial.folder) if done else {},
-                recordings=_read_recordings(trial) if done else [],
-            )
+    keys = [key for key in varied if key not in REPEATS]
+    return [
+        Result.read(
+            trial.name,
+            trial.folder,
+            trial.config,
+            trial.outcome() or Outcome("failed", "it never ran"),
+            facts.get(trial),
+            variant=describe_variant(trial.base, flat_settings(trial.config), keys),
+            data=_data(trial, facts.get(trial), with_path="data.path" in varied),
         )
-    return results
+        for trial in trials
+    ]
 
 
 def varied_keys(trials: Sequence[Trial]) -> list[str]:
@@ -79,14 +102,13 @@ def varied_keys(trials: Sequence[Trial]) -> list[str]:
     return [key for key in keys if any(each.get(key) != settings[0].get(key) for each in settings)]
 
 
-def _variant(trial: Trial, keys: Sequence[str]) -> str:
-    settings = flat_settings(trial.config)
+def describe_variant(base: str, settings: Mapping[str, Any], keys: Sequence[str]) -> str:
     parts = [
         settings[key] if key == "model.name" else f"{key}={as_text(settings[key])}"
         for key in keys
         if key in settings
     ]
-    return ", ".join(filter(None, [trial.base, *parts])) or trial.config.model.name
+    return ", ".join(filter(None, [base, *parts])) or settings["model.name"]
 
 
 def _data(trial: Trial, facts: DataFacts | None, with_path: bool) -> str:
@@ -106,25 +128,25 @@ def _read_scores(folder: Path) -> Scores:
     }
 
 
-def _read_recordings(trial: Trial) -> list[Scores]:
-    if trial.config.task != "inversion":
-        return []  # A tongue run has a row for each shape, and a token's shapes are near copies.
-    with (trial.folder / "scores.csv").open(encoding="utf-8", newline="") as file:
+def _read_recordings(folder: Path) -> list[Scores]:
+    """A tongue run has none: its rows are shapes, and a token's shapes are near copies."""
+    with (folder / "scores.csv").open(encoding="utf-8", newline="") as file:
         return [
             {f"test.{key}": float(cell or "nan") for key, cell in row.items() if key != "recording"}
             for row in csv.DictReader(file)
+            if "recording" in row
         ]
 
 
-def write_results(path: Path, results: Sequence[Result]) -> None:
-    """A row for each trial."""
-    keys = [key for key in varied_keys([each.trial for each in results]) if key not in _REPEATS]
+def write_results(path: Path, results: Sequence[Result], varied: Sequence[str]) -> None:
+    """A row for each run, with a column for each of the `varied` settings."""
+    keys = [key for key in varied if key not in REPEATS]
     scores = dict.fromkeys(name for each in results for name in each.scores)
 
     def row(result: Result) -> dict[str, Any]:
-        settings, history = flat_settings(result.trial.config), read_history(result.trial.folder)
+        settings, history = flat_settings(result.config), read_history(result.folder)
         return {
-            "trial": result.trial.name,
+            "trial": result.name,
             "status": result.outcome.status,
             "variant": result.variant,
             "data": result.data,
@@ -133,7 +155,7 @@ def write_results(path: Path, results: Sequence[Result]) -> None:
             "simulated": result.facts and result.facts.simulated,
             "test_set": result.test_set[:12],
             "epochs": len(history),
-            "seconds": sum(epoch.seconds for epoch in history),
+            "seconds": sum(epoch["seconds"] for epoch in history),
             **{name: result.scores.get(name) for name in scores},
             "message": result.outcome.message,
         }

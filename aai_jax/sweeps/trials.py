@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from ml_collections import ConfigDict
 
 from aai_jax.formats.files import write_json
-from aai_jax.runs import flat_settings
+from aai_jax.presets.settings import flat_settings, missing_settings
 
 Status = Literal["done", "diverged", "failed"]
 
@@ -54,7 +54,9 @@ class Trial:
             stored = json.loads(self._outcome_file.read_bytes())
         except FileNotFoundError:
             return None
-        is_current = stored["settings"] == flat_settings(self.config)
+        then, now = stored["settings"], flat_settings(self.config)
+        then |= {key: added.before for key, added in missing_settings(then).items()}
+        is_current = all(then.get(key) == now.get(key) for key in then | now)
         return Outcome(stored["status"], stored["message"]) if is_current else None
 
     def record(self, status: Status, message: str = "") -> None:

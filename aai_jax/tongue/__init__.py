@@ -1,1 +1,1 @@
-"""Tongue shapes: grid lines, the two-number model, and its baselines."""
+"""The two-number tongue model, its baselines, and the tracing of tongues in MRI."""

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from aai_jax import metrics
-from aai_jax.phones import CLASSES
+from aai_jax.data.phones import CLASSES
 
 Distances = Float[np.ndarray, "frames lines"]
 

@@ -7,17 +7,20 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
 import numpy as np
+from flax import linen as nn
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
+from aai_jax.data.tongue.geometry import Geometry
+from aai_jax.data.tongue.shapes import FEWEST_TO_TRAIN, ShapeCorpus, Shapes
 from aai_jax.errors import InputError
+from aai_jax.progress import progress
 from aai_jax.tongue import baselines, deformation, fitting, paper, scoring, surface
 from aai_jax.tongue.fitting import Problem, Schedule
-from aai_jax.tongue.geometry import Geometry
 from aai_jax.tongue.model import Network, Statistics, TongueModel, build_network
 from aai_jax.tongue.networks import Stacked, Surface
 from aai_jax.tongue.scoring import Errors, Scores
-from aai_jax.tongue.shapes import FEWEST_TO_TRAIN, Dataset, Shapes
+from aai_jax.training.losses import ExampleLoss
+from aai_jax.training.modules import Choice
 
 
 class Trial(NamedTuple):
@@ -31,15 +34,15 @@ class Trial(NamedTuple):
     split_rule: int
 
     @classmethod
-    def on(cls, dataset: Dataset, seed: int) -> "Trial":
-        train, valid = dataset.shapes.part("train"), dataset.shapes.part("valid")
+    def on(cls, corpus: ShapeCorpus, seed: int) -> "Trial":
+        train, valid = corpus.shapes.part("train"), corpus.shapes.part("valid")
         # The grids orient PCA's plane, from which training starts, so only the training speakers'
         # count. Rule 1 counted everyone's.
-        speakers = dataset.geometry if dataset.split_rule == 1 else np.unique(train.speakers)
-        statistics = Statistics.measure(train, {name: dataset.geometry[name] for name in speakers})
-        return cls(train, valid, dataset.geometry, statistics, seed, dataset.split_rule)
+        speakers = corpus.geometry if corpus.split_rule == 1 else np.unique(train.speakers)
+        statistics = Statistics.measure(train, {name: corpus.geometry[name] for name in speakers})
+        return cls(train, valid, corpus.geometry, statistics, seed, corpus.split_rule)
 
-    def model(self, module: Stacked | Surface, params: dict) -> TongueModel:
+    def model(self, module: nn.Module, params: dict) -> TongueModel:
         return TongueModel(Network(module, params, self.statistics), self.statistics, self.geometry)
 
     def pairs(self, corrupt: paper.Corruption | None) -> paper.Pairs:
@@ -58,8 +61,8 @@ class Comparison:
 
 def check_settings(config: ConfigDict) -> None:
     """Refuses what would otherwise fail, or mislead, only after training."""
-    if config.model.name not in ("surface", "tsdr_ae"):
-        raise InputError(f"model.name is surface or tsdr_ae, not {config.model.name!r}")
+    if config.model.name == "tsdr_ae" and config.loss.name != "mse":
+        raise InputError("tsdr_ae keeps the paper's loss; choose model.name=surface for your own")
     widths = config.paper.structure
     if not widths or not all(type(width) is int and width > 0 for width in widths):
         raise InputError(f"paper.structure lists layer widths, such as (150,15), not {widths!r}")
@@ -78,18 +81,23 @@ def check_settings(config: ConfigDict) -> None:
 
 def schedule(config: ConfigDict, name: str) -> Schedule:
     """For the model of that name."""
-    section = config.model if name == "surface" else config.paper
+    section = config.paper if name == "tsdr_ae" else config.model
     return Schedule(config.train.max_epochs, config.train.patience, section.learning_rate)
 
 
-def last_stage(config: ConfigDict, trials: Sequence[Trial]) -> list[Problem]:
+def last_stage(
+    config: ConfigDict,
+    trials: Sequence[Trial],
+    own: Choice | None = None,
+    loss: ExampleLoss | None = None,
+) -> list[Problem]:
     """The delivered model's fit on real shapes. For the paper's, this first runs step one."""
-    network = build_network(config, trials[0].train.mm.shape[1])
+    network = build_network(config, trials[0].train.mm.shape[1], own)
     if isinstance(network, Stacked):
         stacker = _deforming(config, trials)
         real = [trial.pairs(None) for trial in trials]
         return stacker.problems(network, stacker.train(network.widths[1:]), real)
-    return _surface_problems(config, network, trials)
+    return _surface_problems(config, network, trials, loss)
 
 
 def fit_delivered(config: ConfigDict, trials: Sequence[Trial]) -> list[TongueModel]:
@@ -124,9 +132,7 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
         tuning = deforming.problems(deep, deformation_dae.result(), real)
         tsdr_ae = pool.submit(fitting.fit_together, tuning, timing)
         fits = [surfaces, *step_one.values(), dropout_dae, autoencoder, tsdr_ae]
-        for fit in tqdm(
-            as_completed(fits), "the paper's networks", len(fits), leave=False, delay=1
-        ):
+        for fit in progress(as_completed(fits), "the paper's networks", total=len(fits)):
             fit.result()
     return Comparison(
         step_one={
@@ -146,15 +152,15 @@ def compare(config: ConfigDict, trials: Sequence[Trial]) -> Comparison:
     )
 
 
-def leave_one_speaker_out(config: ConfigDict, dataset: Dataset) -> dict[str, dict[str, Scores]]:
+def leave_one_speaker_out(config: ConfigDict, corpus: ShapeCorpus) -> dict[str, dict[str, Scores]]:
     """Scores each speaker, centred on their own shapes, with models of all the others' shapes."""
-    shapes, trials = dataset.shapes, {}
-    for speaker in dataset.geometry:
+    shapes, trials = corpus.shapes, {}
+    for speaker in corpus.geometry:
         unseen = shapes.speakers == speaker
         # Centring leaves nothing of a speaker who has only one shape.
-        if np.sum(~unseen) - len(dataset.geometry) >= FEWEST_TO_TRAIN and unseen.sum() > 1:
+        if np.sum(~unseen) - len(corpus.geometry) >= FEWEST_TO_TRAIN and unseen.sum() > 1:
             fold = Shapes(shapes.mm, shapes.labels.assign(split=np.where(unseen, "test", "train")))
-            trials[speaker] = Trial.on(dataclasses.replace(dataset, shapes=fold), config.seed)
+            trials[speaker] = Trial.on(dataclasses.replace(corpus, shapes=fold), config.seed)
     models = fit_delivered(config, list(trials.values())) if trials else []
     return {
         speaker: {
@@ -180,12 +186,12 @@ def parafac_of_vowels(shapes: Shapes) -> dict[str, float] | None:
 
 
 def _surface_problems(
-    config: ConfigDict, network: Surface, trials: Sequence[Trial]
+    config: ConfigDict, network: nn.Module, trials: Sequence[Trial], loss: ExampleLoss | None = None
 ) -> list[Problem]:
     strengths = surface.Strengths(*(config.model[name] for name in surface.Strengths._fields))
     return [
         surface.surface_problem(
-            network, strengths, config.train.patience, t.statistics, t.train, t.valid, t.seed
+            network, strengths, config.train.patience, t.statistics, t.train, t.valid, t.seed, loss
         )
         for t in trials
     ]
@@ -197,7 +203,7 @@ def _deforming(config: ConfigDict, trials: Sequence[Trial]) -> paper.Stacker:
     return paper.Stacker(pairs, schedule(config, "tsdr_ae"), config.seed)
 
 
-def _models(trials: Sequence[Trial], module: Stacked | Surface, params: list) -> list[TongueModel]:
+def _models(trials: Sequence[Trial], module: nn.Module, params: list) -> list[TongueModel]:
     return [trial.model(module, weights) for trial, weights in zip(trials, params, strict=True)]
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import linen as nn
 from jaxtyping import Float, PyTree
 
-from aai_jax.tongue.networks import Stacked, Surface
-from aai_jax.training import loop
+from aai_jax.errors import InputError
+from aai_jax.training import loop, modules, optimizers
 from aai_jax.training.loop import Data, Examples, Key, Loss, Recipe, TrainState
 
 # The paper's numbers of deformed shapes. Real shapes are repeated up to the same numbers, so an
@@ -36,9 +37,11 @@ class Problem:
     params: PyTree
     data: Data
     key: Key
+    collections: PyTree = None
 
-    def start(self, learning_rate: float) -> TrainState:
-        return _create(self.recipe, self.params, self.key, learning_rate)
+    def start(self, learning_rate: float, optimizer: optimizers.Factory) -> TrainState:
+        recipe = dataclasses.replace(self.recipe, optimizer=optimizer)
+        return _create(recipe, self.params, self.key, learning_rate, self.collections)
 
 
 _create = jax.jit(TrainState.create, static_argnums=0)
@@ -61,12 +64,22 @@ def as_data(train: Any, valid: Any) -> Data:
 
 
 def new_key(rng: np.random.Generator) -> Key:
-    return rng.integers(2**32, size=2, dtype=np.uint32)  # type: ignore[return-value]
+    return jnp.asarray(rng.integers(2**32, size=2, dtype=np.uint32))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def initial_params(module: Stacked | Surface, inputs: int, key: Key) -> PyTree:
-    return module.init(key, np.zeros((1, inputs), np.float32))["params"]
+def initial_variables(network: nn.Module, lines: int, key: Key) -> PyTree:
+    """Also holds a user's network to the contract, while a message can still be plain."""
+
+    def round_trip(bound: nn.Module, shapes: Any) -> tuple[Any, Any]:
+        codes = bound.encode(shapes, **modules.mode(network, "encode", train=False))
+        return codes, bound.decode(codes, **modules.mode(network, "decode", train=False))
+
+    outputs, variables = network.init_with_output(key, jnp.zeros((1, lines)), method=round_trip)
+    if jax.tree.map(jnp.shape, outputs) != ((1, 2), (1, lines)):
+        name = type(network).__name__
+        raise InputError(f"{name} must encode [batch, {lines}] to [batch, 2], and decode that back")
+    return variables
 
 
 def fit_together(problems: Sequence[Problem], schedule: Schedule) -> list[PyTree]:

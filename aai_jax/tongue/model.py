@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import jax
 import numpy as np
+from flax import linen as nn
 from jaxtyping import ArrayLike, Float, PyTree
 from scipy.linalg import orthogonal_procrustes
 
+from aai_jax.data.tongue.geometry import Geometry
 from aai_jax.errors import InputError
 from aai_jax.tongue.baselines import Pca
-from aai_jax.tongue.geometry import Geometry
 from aai_jax.tongue.networks import Stacked, Surface
+from aai_jax.training import modules
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
-    from aai_jax.runs import RunFolder
-    from aai_jax.tongue.shapes import Shapes
+    from aai_jax.data.tongue.shapes import Shapes
+    from aai_jax.training.runs import RunFolder
 
 WIDEST_MM = 45.0  # The paper's widest section of the vocal tract.
 _CHUNK = 256  # Rows per call, so that one compilation serves inputs of every length.
 
+VowelMap = Mapping[str, Float[np.ndarray, "2"]]
 Speaker = str | int | Sequence[str] | np.ndarray | None
 
 
@@ -108,13 +111,16 @@ class Coder(Protocol):
 class Network:
     """A trained autoencoder as a `Coder`."""
 
-    module: Stacked | Surface
+    module: nn.Module
     params: PyTree
     statistics: Statistics
+    collections: PyTree = None
 
     def encode(self, centred: np.ndarray) -> np.ndarray:
         shift, unit = input_scale(self.module, self.statistics)
-        return self._run("project", (centred + shift) / unit)
+        return self._run(
+            "project" if hasattr(self.module, "project") else "encode", (centred + shift) / unit
+        )
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         shift, unit = input_scale(self.module, self.statistics)
@@ -123,28 +129,38 @@ class Network:
     def _run(self, method: str, rows: np.ndarray) -> np.ndarray:
         padded = np.pad(rows, ((0, _CHUNK - len(rows) % _CHUNK), (0, 0))).astype(np.float32)
         chunks = np.split(padded, len(padded) // _CHUNK)
-        outputs = [_apply(self.module, method, self.params, chunk) for chunk in chunks]
+        variables = {"params": self.params, **(self.collections or {})}
+        outputs = [_apply(self.module, method, variables, chunk) for chunk in chunks]
         return np.concatenate(outputs, dtype=float)[: len(rows)]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _apply(module: Stacked | Surface, method: str, params: PyTree, rows: np.ndarray) -> Any:
+def _apply(module: nn.Module, method: str, variables: PyTree, rows: np.ndarray) -> Any:
     with jax.default_matmul_precision("highest"):
-        return module.apply({"params": params}, rows, method=method)
+        return modules.apply(module, variables, rows, method=method)[0]
 
 
-def input_scale(module: Stacked | Surface, statistics: Statistics) -> tuple[ArrayLike, float]:
+def input_scale(module: nn.Module, statistics: Statistics) -> tuple[ArrayLike, float]:
     """A network sees `(centred + shift) / unit`: Eq. 1 for the paper's, unit spread for ours."""
     if isinstance(module, Stacked):
         return statistics.mean, statistics.widest
     return 0.0, statistics.spread
 
 
-def build_network(config: ConfigDict, lines: int) -> Stacked | Surface:
-    """The network that a run delivers."""
+def build_network(config: ConfigDict, lines: int, own: modules.Choice | None = None) -> nn.Module:
+    """The network that a run delivers: one of ours, or the user's own."""
+    if own is not None:
+        if not (hasattr(own, "encode") and hasattr(own, "decode")):
+            raise InputError("a network for tongue shapes needs the methods encode and decode")
+        return modules.construct(own, config.model.to_dict(), lines=lines)
     if config.model.name == "tsdr_ae":
         return Stacked((lines, *config.paper.structure, 2))
-    return Surface(lines, config.model.hidden)
+    if config.model.name == "surface":
+        return Surface(lines, config.model.hidden)
+    raise InputError(
+        f"model.name is surface or tsdr_ae, not {config.model.name!r}; "
+        "a network of your own is passed from Python, as network="
+    )
 
 
 class TongueModel:
@@ -166,14 +182,16 @@ class TongueModel:
         self._to_chart = turn * np.sum(ring**2) / max(agreement, 1e-12)
 
     @classmethod
-    def load(cls, run: RunFolder) -> TongueModel:
+    def load(cls, run: RunFolder, network: modules.Choice | None = None) -> TongueModel:
         best = run.best()
         statistics = Statistics.restore(best, run.facts)
-        network = Network(
-            build_network(run.config, len(statistics.mean)), best["params"], statistics
-        )
+        module = build_network(run.config, len(statistics.mean), network)
+        coder = Network(module, best["params"], statistics, best.get("collections"))
         geometry = {name: Geometry.from_json(laid) for name, laid in run.facts["geometry"].items()}
-        return cls(network, statistics, geometry)
+        return cls(coder, statistics, geometry)
+
+    def __repr__(self) -> str:
+        return f"TongueModel({self.lines} lines, speakers {self.speakers})"
 
     @property
     def lines(self) -> int:

@@ -12,12 +12,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy.special import logit
 
+from aai_jax.data.tongue.shapes import Shapes
+from aai_jax.data.tongue.splitting import hold_out
 from aai_jax.tongue import fitting
 from aai_jax.tongue.fitting import Problem, Schedule
 from aai_jax.tongue.model import Statistics
 from aai_jax.tongue.networks import Sigmoids, Stacked
-from aai_jax.tongue.shapes import Shapes
-from aai_jax.tongue.splitting import hold_out
 from aai_jax.training.loop import Key, Recipe
 
 STRUCTURES = ((15,), (150, 15), (150, 30, 15), (150, 60, 24, 15))

@@ -7,29 +7,30 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from aai_jax.data.tongue.shapes import ShapeCorpus
 from aai_jax.tongue import experiment, scoring
 from aai_jax.tongue.experiment import Trial
 from aai_jax.tongue.model import TongueModel
 from aai_jax.tongue.scoring import Errors
-from aai_jax.tongue.shapes import Dataset
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """`metrics` is `metrics.json`. The rest is for figures, with a list member for each seed."""
+    """`scores` is `metrics.json`. The rest is for figures, with a list member for each seed."""
 
-    dataset: Dataset
+    corpus: ShapeCorpus
     model: TongueModel
-    metrics: dict[str, Any]
+    name: str  # The delivered model's.
+    scores: dict[str, Any]
     step_one: dict[str, list[Errors]] = dataclasses.field(default_factory=dict)
     rivals: dict[str, list[TongueModel]] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: TongueModel, dataset: Dataset) -> Results:
+    def of(cls, model: TongueModel, corpus: ShapeCorpus, name: str) -> Results:
         """The model and PCA on the test shapes."""
-        train, test = dataset.shapes.part("train") or None, dataset.shapes.part("test")
-        notes = list(dataset.notes)
-        if strangers := sorted(set(dataset.geometry) - {"", *model.speakers}):
+        train, test = corpus.shapes.part("train") or None, corpus.shapes.part("test")
+        notes = list(corpus.notes)
+        if strangers := sorted(set(corpus.geometry) - {"", *model.speakers}):
             notes.append(f"Speakers without training shapes are centred on their own: {strangers}.")
         if train and (unseen := sorted(set(test.vowels.tolist()) - {"", *model.vowels})):
             notes.append(f"No training token has these test vowels: {unseen}.")
@@ -38,22 +39,24 @@ class Results:
             "test": ours,
             "pca": pca,
             "rmse_over_pca": ours["rmse_mm"] / max(pca["rmse_mm"], 1e-12),
-            "shapes": dataset.shapes.labels["split"].value_counts().to_dict(),
-            "conventions": {name: laid.convention for name, laid in dataset.geometry.items()},
+            "shapes": corpus.shapes.labels["split"].value_counts().to_dict(),
+            "conventions": {name: laid.convention for name, laid in corpus.geometry.items()},
             "notes": notes,
-            "simulated": dataset.simulated,
+            "simulated": corpus.simulated,
         }
-        return cls(dataset, model, metrics)
+        return cls(corpus, model, name, metrics)
 
     def compared(self, config: ConfigDict) -> Results:
         """Adds every network over several seeds, and the speaker studies."""
-        shapes = self.dataset.shapes
-        first, test = Trial.on(self.dataset, config.seed), shapes.part("test")
+        shapes = self.corpus.shapes
+        first, test = Trial.on(self.corpus, config.seed), shapes.part("test")
         trials = [first._replace(seed=config.seed + n) for n in range(config.compare.seeds)]
         comparison = experiment.compare(config, trials)
         rivals = {"pca": [self.model.pca()], **comparison.models}
+        is_ours = self.name in rivals  # A user's own network is trained once, and not again here.
+        rivals.setdefault(self.name, [self.model])
         widest = first.statistics.widest
-        metrics = self.metrics | {
+        metrics = self.scores | {
             "comparison": {
                 name: scoring.over_seeds([scoring.score(m, test, first.train) for m in models])
                 for name, models in rivals.items()
@@ -63,6 +66,10 @@ class Results:
                 for name, seeds in comparison.step_one.items()
             },
             "parafac": experiment.parafac_of_vowels(shapes),
-            "leave_one_speaker_out": experiment.leave_one_speaker_out(config, self.dataset),
+            "leave_one_speaker_out": experiment.leave_one_speaker_out(config, self.corpus)
+            if is_ours
+            else {},
         }
-        return Results(self.dataset, self.model, metrics, comparison.step_one, rivals)
+        return dataclasses.replace(
+            self, scores=metrics, step_one=comparison.step_one, rivals=rivals
+        )

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import KDTree, distance
 
+from aai_jax.data.tongue.shapes import Shapes
 from aai_jax.tongue.model import TongueModel
-from aai_jax.tongue.shapes import Shapes
 
 Codes = Float[np.ndarray, "shapes 2"]
 Scores = dict[str, float]

@@ -9,15 +9,18 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import linen as nn
 from jaxtyping import Array, Float, Int, PyTree
 
+from aai_jax.data.tongue.shapes import Shapes
 from aai_jax.tongue import fitting
 from aai_jax.tongue.deformation import snake_response
 from aai_jax.tongue.fitting import Problem
 from aai_jax.tongue.model import Statistics
 from aai_jax.tongue.networks import Surface
-from aai_jax.tongue.shapes import Shapes
-from aai_jax.training.loop import Key, Recipe
+from aai_jax.training import modules
+from aai_jax.training.loop import Extras, Key, Losses, Recipe
+from aai_jax.training.losses import ExampleLoss, with_extras
 
 _AVERAGING = 0.99  # Weights are averaged over about 100 steps, two epochs, to even out the noise.
 _FEWEST_SHAPES, _MOST_SHAPES = 25, 200  # The strengths stay level outside this range.
@@ -43,7 +46,10 @@ class Strengths(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _Loss:
-    network: Surface
+    """Restores noisy shapes. A user's own network, or loss, takes the place of ours."""
+
+    network: nn.Module
+    loss: ExampleLoss | None = None
 
     def __call__(
         self,
@@ -51,17 +57,29 @@ class _Loss:
         arrays: tuple[Float[Array, "rows lines"], Strengths],
         indices: Int[Array, " batch"],
         key: Key | None,
-    ) -> Float[Array, " batch"]:
-        shapes, strengths = arrays
+        collections: PyTree = None,
+    ) -> Losses:
+        (shapes, strengths), lines = arrays, arrays[0].shape[1]
         # Validation keeps the noise, as one fixed draw. Clean shapes would reward overfitting,
         # since they are the training shapes unless the data has a valid split.
-        key = jax.random.PRNGKey(0) if key is None else key
-        pushes, noise = jax.random.normal(key, (2, len(indices), self.network.lines))
-        response = snake_response(self.network.lines)
+        noise_key = jax.random.PRNGKey(0) if key is None else key
+        pushes, noise = jax.random.normal(noise_key, (2, len(indices), lines))
+        response = snake_response(lines)
         smooth = pushes @ (response / np.linalg.norm(response, axis=0))
         targets = shapes[indices] + strengths.deformation * smooth
-        outputs = self.network.apply({"params": params}, targets + strengths.noise * noise)
-        return jnp.mean((outputs - targets) ** 2, axis=-1) + _penalty(params, strengths)
+        outputs = targets + strengths.noise * noise
+        for method in ("encode", "decode"):
+            variables = {"params": params, **(collections or {})}
+            outputs, collections = modules.apply(self.network, variables, outputs, key, method)
+
+        def of_one_shape(restored: Array, target: Array) -> tuple[Array, Extras]:
+            result = self.loss(restored, target) if self.loss else (restored - target) ** 2
+            return jax.tree.map(jnp.mean, with_extras(result))
+
+        values, extras = jax.vmap(of_one_shape)(outputs, targets)
+        if isinstance(self.network, Surface):
+            values += _penalty(params, strengths)
+        return Losses(values, extras, collections)
 
 
 def _penalty(params: PyTree, strengths: Strengths) -> Float[Array, ""]:
@@ -73,20 +91,24 @@ def _penalty(params: PyTree, strengths: Strengths) -> Float[Array, ""]:
 
 
 def surface_problem(
-    network: Surface,
+    network: nn.Module,
     strengths: Strengths,
     patience: int,
     statistics: Statistics,
     train: Shapes,
     valid: Shapes,
     seed: int,
+    loss: ExampleLoss | None = None,
 ) -> Problem:
     """`valid` may be empty. Training then stops when the training objective stops falling."""
     rng = np.random.default_rng(seed)
-    params = fitting.initial_params(network, network.lines, fitting.new_key(rng))
-    axes = statistics.pca.axes.astype(np.float32)
-    params["encoder"]["plane"]["kernel"] = axes.T * np.sqrt(2) / network.lines
-    params["decoder"]["plane"]["kernel"] = axes / np.sqrt(2)
+    lines = len(statistics.mean)
+    collections = fitting.initial_variables(network, lines, fitting.new_key(rng))
+    params = collections.pop("params")
+    if isinstance(network, Surface):
+        axes = statistics.pca.axes.astype(np.float32)
+        params["encoder"]["plane"]["kernel"] = axes.T * np.sqrt(2) / lines
+        params["decoder"]["plane"]["kernel"] = axes / np.sqrt(2)
     strengths = strengths.for_shapes(len(train))
 
     def arrays(shapes: Shapes, rows: int) -> tuple[np.ndarray, Strengths]:
@@ -95,5 +117,7 @@ def surface_problem(
     data = fitting.as_data(
         arrays(train, fitting.TRAIN_ROWS), arrays(valid or train, fitting.VALID_ROWS)
     )
-    recipe = Recipe(_Loss(network), patience, averaging=_AVERAGING)
-    return Problem(recipe, jax.tree.map(np.float32, params), data, fitting.new_key(rng))
+    recipe = Recipe(_Loss(network, loss), patience, averaging=_AVERAGING)
+    return Problem(
+        recipe, jax.tree.map(np.float32, params), data, fitting.new_key(rng), collections
+    )

@@ -13,8 +13,8 @@ from jaxtyping import Float, Real
 from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
+from aai_jax.data.tongue.grid import Grid, arc_lengths, normal_grid
 from aai_jax.errors import InputError
-from aai_jax.tongue.grid import Grid, arc_lengths, normal_grid
 
 _STEP = 0.75
 _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
@@ -36,6 +36,14 @@ class Tracing(NamedTuple):
 
     distances: Distances  # mm from the wall
     points: Float[np.ndarray, "time lines 2"]  # x and y in pixels
+
+
+class Tongue(NamedTuple):
+    """A tongue through time: in millimetres, in pixels and, with a tongue run, on its map."""
+
+    distances: Float[np.ndarray, "time lines"]
+    points: Float[np.ndarray, "time lines 2"]
+    codes: Float[np.ndarray, "time 2"] | None
 
 
 def trace(

@@ -1,8 +1,11 @@
-"""Orbax checkpoints in `checkpoints/{best,latest}/EPOCH`.
+"""Orbax checkpoints in `checkpoints/{best,latest,audit}/EPOCH`.
 
-They hold plain host arrays, so what was saved on any devices loads on any others.
+They hold plain host arrays, so what was saved on any devices loads on any others. Orbax does not
+notice altered bytes, so a checksum is saved beside the arrays.
 """
 
+import shutil
+import zlib
 from pathlib import Path
 
 import jax
@@ -12,7 +15,8 @@ from jaxtyping import PyTree
 
 from aai_jax.errors import InputError
 
-BEST, LATEST = "best", "latest"
+BEST, LATEST, AUDIT = "best", "latest", "audit"
+_CHECKSUM = "checksum"
 
 
 def saved_epoch(folder: Path) -> int | None:
@@ -20,11 +24,15 @@ def saved_epoch(folder: Path) -> int | None:
     return max((int(path.name) for path in folder.glob("*") if path.name.isdigit()), default=None)
 
 
-def save(folder: Path, epoch: int, arrays: dict[str, PyTree]) -> None:
+def save(folder: Path, epoch: int, arrays: dict[str, PyTree], replace: bool = False) -> None:
     """Adds a checkpoint of nested dicts of arrays, and only then removes the one before it."""
+    if replace:
+        shutil.rmtree(folder, ignore_errors=True)
     if saved_epoch(folder) == epoch:
         return
     folder.mkdir(parents=True, exist_ok=True)
+    arrays = jax.tree.map(np.asarray, arrays)
+    arrays[_CHECKSUM] = np.array(_checksum(arrays), np.uint32)
     options = ocp.CheckpointManagerOptions(
         max_to_keep=1,
         create=False,
@@ -36,7 +44,7 @@ def save(folder: Path, epoch: int, arrays: dict[str, PyTree]) -> None:
         with ocp.CheckpointManager(
             folder.resolve(), options=options, item_handlers=_handler()
         ) as manager:
-            manager.save(epoch, args=ocp.args.PyTreeSave(jax.tree.map(np.asarray, arrays)))
+            manager.save(epoch, args=ocp.args.PyTreeSave(arrays))
     except ValueError as error:  # TensorStore's way of reporting a full disk.
         raise OSError(f"cannot write a checkpoint in {folder}: {_gist(error)}") from error
 
@@ -49,9 +57,20 @@ def restore(folder: Path) -> dict[str, PyTree]:
     checkpointer = ocp.Checkpointer(_handler(), multiprocessing_options=_this_process_alone())
     try:
         with checkpointer:
-            return checkpointer.restore(folder.resolve() / str(epoch) / "default")
+            arrays = checkpointer.restore(folder.resolve() / str(epoch) / "default")
     except Exception as error:  # Orbax raises the bare class for unreadable arrays.
         raise InputError(f"the checkpoint in {folder} is damaged: {_gist(error)}") from error
+    stored = arrays.pop(_CHECKSUM, None)  # Format 1 has none.
+    if stored is not None and stored != _checksum(arrays):
+        raise InputError(f"the checkpoint in {folder} is damaged: its checksum does not match")
+    return arrays
+
+
+def _checksum(arrays: dict[str, PyTree]) -> int:
+    crc = 0
+    for leaf in jax.tree.leaves(arrays):
+        crc = zlib.crc32(np.ravel(leaf).view(np.uint8).data, crc)
+    return crc
 
 
 def _handler() -> ocp.PyTreeCheckpointHandler:

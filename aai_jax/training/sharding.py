@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,9 +21,33 @@ def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
     if mesh is None:
         return jax.device_put(tree)
     everywhere = NamedSharding(mesh, PartitionSpec())
-    return jax.tree.map(
-        lambda leaf: jax.make_array_from_process_local_data(everywhere, np.asarray(leaf)), tree
-    )
+
+    def copy(leaf: Any) -> Array:
+        if is_key(leaf):
+            return jax.random.wrap_key_data(copy(jax.random.key_data(leaf)))
+        return jax.make_array_from_process_local_data(everywhere, np.asarray(leaf))
+
+    return jax.tree.map(copy, tree)
+
+
+def is_key(leaf: Any) -> bool:
+    """Whether this is a typed random key, which some optimisers keep and NumPy cannot hold."""
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def members_in_turn() -> bool:
+    """Whether an ensemble's members, or folds, run one after another and not under `vmap`.
+
+    One small network cannot fill an accelerator, but on a CPU several at once spill from the cache.
+    """
+    return jax.default_backend() == "cpu"
+
+
+def map_members(function: Callable[..., PyTree], *stacks: PyTree) -> PyTree:
+    """Maps over the leading axis of the arguments, in whichever way suits the device."""
+    if members_in_turn():
+        return jax.lax.map(lambda members: function(*members), stacks)
+    return jax.vmap(function)(*stacks)
 
 
 def local_copy(tree: PyTree) -> PyTree:

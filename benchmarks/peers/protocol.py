@@ -23,8 +23,8 @@ def serve(set_up: SetUp) -> None:
     network, variant, steps = sys.argv[1:]
     frames = int(steps) * BATCH
     rng = np.random.default_rng(0)
-    heard = (WINDOW, FEATURES) if network == "lstm" else (FEATURES,)
-    features = rng.standard_normal((frames, *heard), np.float32)
+    window = (WINDOW, FEATURES) if network == "lstm" else (FEATURES,)
+    features = rng.standard_normal((frames, *window), np.float32)
     images = rng.random((frames, SIDE * SIDE), np.float32)
     train, predict, parameters = set_up(network, variant, features, images)
     predicting = min(_best_time(functools.partial(predict, size)) for size in PREDICTION_BATCHES)

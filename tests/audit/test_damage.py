@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import soxr
 
+from aai_jax.data.recording import Recording
 from aai_jax.errors import InputError
 from aai_jax.formats.video import read_video
 from aai_jax.inversion.audit import audit, repair
-from aai_jax.recording import Recording
 from benchmarks.faults import move_head
 
 

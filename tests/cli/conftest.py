@@ -32,7 +32,9 @@ def speech(corpus):
 @pytest.fixture(scope="session")
 def tongue_run(cli, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("runs") / "tongue"
-    cli("--config=tongue", "--config.compare.enabled=False", f"--workdir={workdir}")
+    cli(
+        "--config=tongue", "--config.compare.enabled=False", "--skip_report", f"--workdir={workdir}"
+    )
     return workdir
 
 
@@ -47,6 +49,7 @@ def flags(corpus):
         "--config=inverter",
         f"--config.data.path={corpus}",
         "--config.train.learning_rate=0.01",
+        "--config.train.folds=0",
         *small,
     )
 

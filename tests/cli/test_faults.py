@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 
 import aai_jax
-from aai_jax import presets, runs
+from aai_jax import presets
 from aai_jax.formats.video import read_video, write_video
+from aai_jax.training import runs
 from aai_jax.training.history import read_history
 from tests.media import tone
 
@@ -20,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def losses(workdir):
-    return [row[:3] for row in read_history(workdir)]
+    return [row | {"seconds": 0} for row in read_history(workdir)]
 
 
 def contents(folder):
@@ -123,7 +124,7 @@ def test_a_newer_format_is_refused_plainly(run):
     ("body", "message"),
     [
         ("nn.Dense(3)(x)", r"must give \(1, 1, 96\)"),
-        ("nn.Dense(96)(nn.BatchNorm(False)(x))", "keeps batch_stats"),
+        ("x[..., :96]", "has no parameters"),
     ],
 )
 def test_a_users_network_is_held_to_the_contract(cli, corpus, tmp_path, body, message):
@@ -164,16 +165,3 @@ def test_tongues_without_a_speaker_are_the_runs_own(cli, tongue_run, tmp_path):
         cli("evaluate", f"--workdir={run}", tmp_path / folder / "x.csv")
         row = pd.read_csv(run / "evaluations" / results / "scores.csv").iloc[0]
         assert [row.code_1, row.code_2] == pytest.approx(model.encode(mm)[0], abs=1e-3)
-
-
-def test_predict_replaces_only_its_own_files(cli, run, corpus, tmp_path):
-    home = shutil.copytree(corpus / "valid", tmp_path / "valid")
-    (tmp_path / "traced.csv").write_text("frame,time,g1\n")
-    shutil.copy(run / "report.html", tmp_path / "kept.html")
-    words, before = ("predict", f"--workdir={run}", home / "d.wav"), contents(tmp_path)
-    for out in (home, tmp_path / "traced.html", tmp_path / "kept.html", run / "report.html"):
-        with pytest.raises(SystemExit, match=r"is no prediction|belongs to a run"):
-            cli(*words, f"--out={out}", *["--format=avi"] * out.is_dir())
-    assert contents(tmp_path) == before
-    for kind in ("avi", "avi", "mp4", "mp4", "html", "html"):
-        cli(*words, f"--out={tmp_path / 'new'}", f"--format={kind}")

@@ -22,7 +22,8 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     scores = {}
     for name, data, repair in (("clean", corpus, 0), ("raw", damaged, 0), ("mended", damaged, 1)):
         flags = f"--config.data.path={data}", f"--config.data.repair={bool(repair)}"
-        cli("--config=ridge", *flags, f"--workdir={tmp_path / name}")
+        report = [] if name == "raw" else ["--skip_report"]
+        cli("--config=ridge", *flags, *report, f"--workdir={tmp_path / name}")
         scores[name] = scores_of(tmp_path / name)
     clean, raw, mended = (each["test"]["r2"] for each in scores.values())
     assert clean - raw > 0.1
@@ -38,7 +39,13 @@ def test_an_export_carries_a_local_encoder(cli, corpus, speech, tmp_path):
 
     save_tiny(tmp_path / "mine")
     encoder = f"--config.features.encoder={tmp_path / 'mine'}", "--config.features.layers=1"
-    cli("--config=ridge_ssl", f"--config.data.path={corpus}", *encoder, f"--workdir={tmp_path}/run")
+    cli(
+        "--config=ridge_ssl",
+        f"--config.data.path={corpus}",
+        *encoder,
+        "--skip_report",
+        f"--workdir={tmp_path}/run",
+    )
     assert scores_of(tmp_path / "run")["test"]["r2"] > 0.3
     expected = aai_jax.load(tmp_path / "run").predict(read_audio(speech), 20_000)
     cli("export", f"--workdir={tmp_path}/run", f"--out={tmp_path}/gift")

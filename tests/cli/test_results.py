@@ -1,6 +1,5 @@
 import csv
 import json
-import logging
 
 import numpy as np
 import pytest
@@ -9,9 +8,9 @@ from skimage.metrics import structural_similarity
 
 import aai_jax
 from aai_jax import phantom
+from aai_jax.data.tongue.grid import normal_grid
 from aai_jax.formats.audio import read_audio, write_wav
 from aai_jax.formats.video import read_video
-from aai_jax.tongue.grid import normal_grid
 from tests.media import save_take, tone
 
 
@@ -80,17 +79,16 @@ def test_many_inputs_go_to_a_folder_and_a_bad_one_costs_only_itself(cli, trained
     assert len(read_video(tmp_path / "out" / f"{speech.stem}.mp4").frames) == 186
 
 
-def test_predict_says_whose_tract_it_is_and_when_it_doubts(cli, trained, speech, tmp_path, capsys):
+def test_predict_says_whose_tract_it_is_and_when_it_warns(cli, trained, speech, tmp_path, capsys):
     wavfile.write(tmp_path / "noise.wav", 16_000, np.random.default_rng(0).normal(0, 0.1, 16_000))
-    for sound, doubted in ((speech, False), (tmp_path / "noise.wav", True)):
-        cli("predict", f"--workdir={trained}", sound, f"--out={tmp_path / 'x.gif'}")
+    for sound, warned in ((speech, False), (tmp_path / "noise.wav", True)):
+        cli("predict", f"--workdir={trained}", sound, f"--out={tmp_path / sound.stem}.gif")
         said = capsys.readouterr().err
         assert "vocal tract of the speaker of jane doe" in said
-        assert ("far from what the model was trained on" in said) == doubted
+        assert ("far from what the model was trained on" in said) == warned
 
 
-def test_python_doubts_and_refuses_too(trained, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("aai_jax"), "handlers", [caplog.handler])
+def test_python_warns_and_refuses_too(trained, caplog):
     predict = aai_jax.load(trained).predict
     noise = np.random.default_rng(0).normal(0, 0.1, 16_000)
     predict(noise, 16_000)
@@ -109,8 +107,8 @@ def test_an_input_is_never_overwritten(cli, trained, tmp_path):
 def test_evaluate_repeats_the_scores_and_keeps_others_apart(cli, run, corpus, tmp_path):
     before = (run / "metrics.json").read_text()
     (run / "metrics.json").unlink()
-    cli("evaluate", f"--workdir={run}")
-    cli("evaluate", f"--workdir={run}", corpus / "valid")
+    cli("evaluate", f"--workdir={run}", "--skip_report")
+    cli("evaluate", f"--workdir={run}", corpus / "valid", "--skip_report")
     assert (run / "metrics.json").read_text() == before
     other = json.loads((run / "evaluations" / "valid" / "metrics.json").read_text())
     assert other["test"] == pytest.approx(json.loads(before)["valid"])
@@ -119,7 +117,7 @@ def test_evaluate_repeats_the_scores_and_keeps_others_apart(cli, run, corpus, tm
     for name in ("metrics.json", "report.html"):
         assert "Training also had a;" in (run / "evaluations" / "a" / name).read_text()
     save_take(tmp_path / "small.avi")
-    with pytest.raises(SystemExit, match=r"is 16x16 at 25\.0 fps, but the model draws 68x68"):
+    with pytest.raises(SystemExit, match=r"is 16x16 at 25\.0 fps, but the model predicts 68x68"):
         cli("evaluate", f"--workdir={run}", tmp_path / "small.avi")
 
 
@@ -133,10 +131,8 @@ def test_an_export_predicts_alike_and_tells_nothing(cli, trained, speech, tmp_pa
     np.testing.assert_array_equal(
         *(aai_jax.load(it).predict(audio, 20_000) for it in (out, trained))
     )
-    with pytest.raises(SystemExit, match="is there already"):
+    with pytest.raises(SystemExit, match="exists already"):
         cli("export", f"--workdir={trained}", f"--out={out}")
-    cli("evaluate", f"--workdir={out}", speech.parent)
-    assert "before passing the export on" in (out / "evaluations/test/report.html").read_text()
 
 
 def test_predicting_loads_neither_tfds_nor_pysptk(run_py, trained, speech, tmp_path):

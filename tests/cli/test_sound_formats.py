@@ -23,7 +23,13 @@ FORMATS = [
 def models(cli, corpus, trained, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("cnn")
     data = f"--config.data.path={corpus}"
-    cli("--config=cnn_m1", data, "--config.train.max_epochs=25", f"--workdir={workdir}")
+    cli(
+        "--config=cnn_m1",
+        data,
+        "--config.train.max_epochs=25",
+        "--skip_report",
+        f"--workdir={workdir}",
+    )
     return {"paper": aai_jax.load(workdir), "inverter": aai_jax.load(trained)}
 
 

@@ -9,10 +9,10 @@ import tensorflow_datasets as tfds
 from scipy.io import wavfile
 
 from aai_jax import features, presets
-from aai_jax.cli import sources
 from aai_jax.errors import InputError
+from aai_jax.jobs.inversion import corpora
 from tests.media import ramp, save_take, tone
-from tfds_builders import RtmriFolder, UscTimit, usc_timit
+from tfds_builders import RtmriRecordings, UscTimit, usc_timit
 
 NUMBERS = ("001_005", "006_010", "081_085", "146_150")
 
@@ -52,7 +52,7 @@ def test_zip_tree_and_flat_folder_hold_the_same(tree, tmp_path):
         shutil.copy(file, tmp_path)
     paths = (tree.with_suffix(".zip"), tree, tmp_path)
     found = [UscTimit(config="m1_recordings", path=path).load() for path in paths]
-    assert len({dataset.fingerprint() for dataset in found}) == 1
+    assert len({corpus.fingerprint() for corpus in found}) == 1
     assert [len(split) for split in found[0].splits.values()] == [2, 1, 1]
     assert found[0].splits["test"][0].frame_rate == 23.18
     with pytest.raises(InputError, match="speaker m1, not f2"):
@@ -62,17 +62,18 @@ def test_zip_tree_and_flat_folder_hold_the_same(tree, tmp_path):
 def test_prepared_data_is_reused_until_a_file_changes(tmp_path):
     for name in ("train/a", "valid/a", "test/a", "stray"):
         save_take(tmp_path / f"{name}.avi", tmp_path / f"{name}.wav")
-    dataset = RtmriFolder(path=tmp_path).load()
-    assert [split[0].name for split in dataset.splits.values()] == ["train/a", "valid/a", "test/a"]
-    assert [name for name, _ in dataset.skipped] == ["stray"]
-    assert RtmriFolder(path=tmp_path).is_prepared()
+    corpus = RtmriRecordings(path=tmp_path).load()
+    assert [split[0].name for split in corpus.splits.values()] == ["train/a", "valid/a", "test/a"]
+    assert [name for name, _ in corpus.skipped] == ["stray"]
+    assert RtmriRecordings(path=tmp_path).is_prepared()
     save_take(tmp_path / "test/a.avi", tmp_path / "test/a.wav", hertz=900)
     kwargs = {"path": tmp_path}
     (record,) = tfds.data_source("rtmri_folder", split="test", builder_kwargs=kwargs)
     np.testing.assert_allclose(record["audio"], tone(1, 900), atol=1e-4)
 
 
-def test_without_data_the_three_ways_on_are_shown(cli, data_dir, tmp_path):
+def test_without_data_the_three_ways_on_are_shown(cli, data_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["run.py"])
     with pytest.raises(SystemExit, match=r"(?s)data.path=/path.*--download.*data.path=phantom"):
         cli("--config=lstm_m1", f"--workdir={tmp_path / 'run'}")
     assert not (tmp_path / "run").exists()
@@ -80,23 +81,24 @@ def test_without_data_the_three_ways_on_are_shown(cli, data_dir, tmp_path):
 
 def test_a_download_lands_where_later_runs_look(tree, data_dir, monkeypatch):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tree.parent)
-    data = presets.paper("lstm", "f1").data
+    config = presets.paper("lstm", "f1")
+    data = config.data
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             monkeypatch.setattr(usc_timit, "URL", f"http://127.0.0.1:{server.server_port}/none")
             with pytest.raises(InputError, match="cannot download"):
-                sources.download_unless_present(data)
+                corpora.download_unless_present(data)
             monkeypatch.setattr(usc_timit, "URL", usc_timit.URL.replace("none", "USC-TIMIT.zip"))
-            sources.download_unless_present(data)
+            corpora.download_unless_present(data)
         finally:
             server.shutdown()
-    sources.download_unless_present(data)
-    assert sources.load_dataset(data).splits["test"][0].name == "usctimit_mri_f1_146_150"
+    corpora.download_unless_present(data)
+    assert corpora.load_corpus(config).splits["test"][0].name == "usctimit_mri_f1_146_150"
     assert len(tfds.data_source("usc_timit/f1_recordings", split="train")) == 2
 
 
 def test_a_split_beyond_tfdss_memory_buffer_needs_no_tensorflow(tmp_path, monkeypatch):
-    monkeypatch.setattr(tfds.core.shuffle, "MAX_MEM_BUFFER_SIZE", 100)
+    monkeypatch.setattr("tensorflow_datasets.core.shuffle.MAX_MEM_BUFFER_SIZE", 100)
     save_take(tmp_path / "large.avi", seconds=4, hertz=123)
-    assert len(RtmriFolder(path=tmp_path).load().splits["test"][0].frames) == 20
+    assert len(RtmriRecordings(path=tmp_path).load().splits["test"][0].frames) == 20

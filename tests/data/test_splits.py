@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from aai_jax.data.recording import Phone, Recording
+from aai_jax.data.splits import paper_split, split_recordings
 from aai_jax.errors import InputError
-from aai_jax.inversion.splits import paper_split, split_recordings
-from aai_jax.recording import Phone, Recording
 
 
 def counting(name, frames=10):

@@ -15,7 +15,15 @@ def test_writes_what_the_functions_give(cli, wav, tmp_path):
     audio = read_audio(wav)
     cli("features", wav, "--out", tmp_path / "a.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), features.mgc_lsp(audio, 20000))
-    cli("features", wav, "--out", tmp_path / "a.npy", "--kind=log_mel", "--frame_rate=100")
+    cli(
+        "features",
+        wav,
+        "--out",
+        tmp_path / "a.npy",
+        "--kind=log_mel",
+        "--frame_rate=100",
+        "--overwrite",
+    )
     np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), features.log_mel(audio, 20000))
 
 

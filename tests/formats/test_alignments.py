@@ -1,9 +1,9 @@
 import pytest
 
-from aai_jax import phones
+from aai_jax.data import phones
+from aai_jax.data.recording import Phone
 from aai_jax.errors import InputError
 from aai_jax.formats.alignments import read_phones, write_trans
-from aai_jax.recording import Phone
 
 TEXTGRID = """File type = "ooTextFile"
 Object class = "TextGrid"

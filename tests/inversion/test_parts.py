@@ -1,37 +1,36 @@
 import jax
 import numpy as np
 import pytest
-from skimage.metrics import structural_similarity
 from sklearn.linear_model import Ridge as SklearnRidge
 
 from aai_jax import phantom, presets
-from aai_jax.inversion import fitting, front_ends, networks, scoring
+from aai_jax.data.recording import Recording
+from aai_jax.inversion import front_ends, networks, scoring
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.fitting import Heard
-from aai_jax.inversion.images import Basis, scale_frames
+from aai_jax.inversion.constants import Utterance
+from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import ridge
-from aai_jax.inversion.objective import Objective
-from aai_jax.recording import Recording
+from aai_jax.inversion.targets import Basis, Pixels
+from tests.problems import constants_for, problem
 
 
 @pytest.fixture(scope="module")
-def heard():
+def utterances():
     front_end = front_ends.build({"name": "log_mel", "bands": 8})
     recordings = [phantom.recording(index, 7) for index in range(3)]
-    return [
-        Heard(each, front_end(each.audio, each.frame_rate)[: len(each.frames)])
-        for each in recordings
-    ]
+    return [Utterance.of(each, front_end, None) for each in recordings]
 
 
 def test_clips_cover_every_frame_once_and_stay_within_their_recording():
     rows = [np.arange(5.0)[:, None], np.arange(100.0, 103)[:, None]]
     videos = [np.zeros((len(each), 2, 2), np.uint8) for each in rows]
-    examples = jax.device_put(make_examples(rows, videos, length=2, batch_size=9))
+    examples = jax.device_put(
+        make_examples(rows, videos, Pixels(np.zeros((2, 2))), length=2, batch_size=9)
+    )
     clips, every = examples.arrays, np.arange(5)
-    drawn = clips.gather(clips.features, every)[..., 0][clips.mask(every)]
-    assert drawn.tolist() == [0, 1, 2, 3, 4, 100, 101, 102]
+    covered = clips.gather(clips.features, every)[..., 0][clips.mask(every)]
+    assert covered.tolist() == [0, 1, 2, 3, 4, 100, 101, 102]
     assert examples.weights.tolist() == [2, 2, 1, 2, 1]
     windows = clips.gather(clips.features, every, (2, 1))[..., 0].tolist()
     assert windows[2:4] == [[2, 3, 4, 4, 4], [100, 100, 100, 101, 102]]
@@ -42,10 +41,10 @@ def test_a_blank_frame_scales_to_black():
     assert scale_frames(frames).tolist() == [[[0, 0]], [[0, 1]]]
 
 
-def test_the_basis_is_as_good_as_a_full_svd(heard):
-    frames = heard[0].recording.frames
-    basis = Basis.fit([frames], 8)
-    coefficients, residuals = basis.encode(frames)
+def test_the_basis_is_as_good_as_a_full_svd(utterances):
+    frames = utterances[0].recording.frames
+    basis = Basis.of([frames], 8)
+    coefficients, residuals = basis.encode(frames).values()
     errors = np.mean((basis.decode(coefficients) - scale_frames(frames)) ** 2, axis=(1, 2))
     np.testing.assert_allclose(errors, residuals, rtol=1e-3)
     strengths = np.linalg.svdvals((scale_frames(frames) - basis.mean).reshape(len(frames), -1))
@@ -63,57 +62,43 @@ def test_features_and_context_follow_the_videos_clock(frame_rate):
     assert np.divide(network.context, frame_rate) == pytest.approx([0.7, 0.7], abs=0.03)
 
 
-def test_ridge_is_scikit_learns(heard, monkeypatch):
-    monkeypatch.setattr(ridge, "_PENALTIES", [1e-3])
+def test_ridge_is_scikit_learns(utterances, monkeypatch):
+    monkeypatch.setattr(ridge, "_PENALTIES", np.array([1e-3]))
     config = presets.ridge()
-    constants = fitting.measure_constants(config, heard[:1])
-    state, _ = fitting.set_up(config, constants, heard[:1], heard[1:])
+    constants = constants_for(config, utterances[:1])
+    state, _ = problem(config, constants, utterances[:1], utterances[1:])
     network = state.recipe.loss.network
-    padded = np.pad(constants.standardise(heard[0].rows), (network.context, (0, 0)), "edge")
+    padded = np.pad(
+        constants.standardise(utterances[0].features), (network.context, (0, 0)), "edge"
+    )
     x = np.asarray(network.taps(padded[None])[0], float)
-    y, _ = constants.basis.encode(heard[0].recording.frames)
+    y = constants.target.encode(utterances[0].recording.frames)["coefficients"]
     expected = SklearnRidge(1e-3 * np.sum(x**2), fit_intercept=False).fit(x, y).coef_.T
     np.testing.assert_allclose(state.params["map"]["kernel"], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("at_once", [64, 128, 512])
-def test_blocks_join_without_a_seam(heard, monkeypatch, at_once):
+def test_blocks_join_without_a_seam(utterances, monkeypatch, at_once):
     monkeypatch.setattr(ridge.Ridge, "frames_at_once", at_once, raising=False)
     config = presets.ridge()
-    constants = fitting.measure_constants(config, heard[:2])
-    state, _ = fitting.set_up(config, constants, heard[:2], heard[2:])
-    network, rows = state.recipe.loss.network, heard[2].rows
-    model = InversionModel(
-        lambda *_: rows, network, state.params, constants, phantom.FRAME_RATE, ""
-    )
+    constants = constants_for(config, utterances[:2])
+    state, _ = problem(config, constants, utterances[:2], utterances[2:])
+    network, rows = state.recipe.loss.network, utterances[2].features
+    front_end, variables = front_ends.LogMel(8), {"params": state.params}
+    model = InversionModel(front_end, network, variables, constants, phantom.FRAME_RATE, "")
     padded = np.pad(constants.standardise(rows), (network.context, (0, 0)), "edge")
-    whole = constants.basis.decode(network.apply({"params": state.params}, padded[None]))[0]
-    np.testing.assert_allclose(np.concatenate(list(model.draw(rows))), whole.clip(0, 1), atol=1e-5)
-    np.testing.assert_allclose(model.predict(np.zeros(9), 20_000), whole.clip(0, 1), atol=1e-5)
-
-
-def test_structural_terms_add_to_the_loss_and_have_gradients(heard):
-    config = presets.inverter()
-    config.model.update(width=8, members=2)
-    config.loss.update(ssim=0.5, cw_ssim=0.1)
-    constants = fitting.measure_constants(config, heard[:1])
-    state, data = jax.device_put(fitting.set_up(config, constants, heard[:1], heard[1:]))
-    clips, first = data.train.arrays, np.array([0])
-    # Before any training, the network draws the mean frame.
-    truth = scale_frames(heard[0].recording.frames[: clips.length])
-    options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 1}
-    ssim = np.mean([structural_similarity(each, constants.mean_frame, **options) for each in truth])
-    loss = jax.jit(Objective(state.recipe.loss.network, ssim=0.5))(state.params, clips, first, None)
-    expected = np.mean((truth - constants.mean_frame) ** 2) + 0.5 * (1 - ssim)
-    np.testing.assert_allclose(loss, expected, rtol=1e-3)
-    slopes = jax.jit(jax.grad(lambda p: state.recipe.loss(p, clips, first, state.key)[0]))
-    total = sum(float(abs(leaf).sum()) for leaf in jax.tree.leaves(slopes(state.params)))
-    assert 0 < total < np.inf
+    whole = constants.target.decode(network.apply({"params": state.params}, padded[None]))[0]
+    np.testing.assert_allclose(
+        np.concatenate(list(model.predict_blocks(rows))), whole.clip(0, 1), atol=1e-5
+    )
+    audio = utterances[2].recording.audio[: int(len(rows) / phantom.FRAME_RATE * 20_000)]
+    in_blocks = np.concatenate(list(model.predict_blocks(model.analyse(audio)[0])))
+    np.testing.assert_array_equal(model.predict(audio, 20_000), in_blocks)
 
 
 def test_telling_speech_from_silence_earns_nothing_on_speech():
     is_speech = np.array([True, True, False, False])
-    # The model draws the mean of speech in speech, and silence exactly.
+    # The model predicts the mean of speech in speech, and silence exactly.
     model, still = {"nmse": np.array([1.0, 1, 0, 0])}, {"nmse": np.array([3.0, 3, 2, 2])}
     ours, _ = scoring.summarise([scoring.FrameScores("", model, still, is_speech, np.ones(4))])
     assert (ours["r2"], ours["r2_speech"]) == (0.8, 0)
@@ -122,4 +107,4 @@ def test_telling_speech_from_silence_earns_nothing_on_speech():
 def test_silent_training_data_is_refused():
     silent = Recording("a", np.zeros(20_000, "f"), np.zeros((25, 16, 16), np.uint8), 25)
     with pytest.raises(ValueError, match="silent"):
-        fitting.measure_constants(presets.inverter(), [Heard(silent, np.zeros((25, 3), "f"))])
+        constants_for(presets.inverter(), [Utterance.of(silent, front_ends.LogMel(8), None)])

@@ -28,7 +28,7 @@ def files(frames, tmp_path, monkeypatch):
 @pytest.fixture
 def compare(cli, tmp_path):
     def run(*words):
-        cli("compare", *words, "--out=scores.json")
+        cli("compare", *words, "--out=scores.json", "--overwrite")
         return json.loads((tmp_path / "scores.json").read_text())
 
     return run

@@ -59,6 +59,7 @@ def random_inputs(layer, shape, members=()):
 
 
 def with_gradients(apply):
+    @products.hand_written_gradients()
     def run(params, x):
         y, pull = jax.vjp(apply, params, x)
         return y, pull(jnp.cos(jnp.arange(y.size, dtype=y.dtype)).reshape(y.shape))

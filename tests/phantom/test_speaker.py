@@ -4,10 +4,10 @@ from matplotlib.path import Path as Polygon
 from scipy import linalg, ndimage, signal
 
 from aai_jax import phantom
+from aai_jax.data.phones import phone_class
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.phantom import scanner, voice
-from aai_jax.phones import phone_class
-from aai_jax.recording import SAMPLE_RATE
 
 SECONDS = 40
 

@@ -16,7 +16,7 @@ from aai_jax.training.history import read_history
 RUN = [
     *("--config=demo", "--config.data.phantom_seconds=10", "--config.train.max_epochs=4"),
     *("--config.model.width=8", "--config.components=4"),
-    *("--config.train.batch_size=60", "--config.train.clip_seconds=0.4"),
+    *("--config.train.batch_size=60", "--config.train.clip_seconds=0.4", "--skip_report"),
 ]
 
 # Gloo would listen on the address of the host's name, and JAX has no setting to change that.
@@ -32,7 +32,7 @@ main()
 
 
 def losses(workdir):
-    return np.array([(row.train_loss, row.valid_loss) for row in read_history(workdir)])
+    return np.array([(row["train_loss"], row["valid_loss"]) for row in read_history(workdir)])
 
 
 def scores(workdir):
@@ -94,7 +94,7 @@ def test_two_processes_give_one_devices_losses(alone, tmp_path):
     assert statuses == [0, 0], messages
     np.testing.assert_allclose(losses(tmp_path), losses(alone), rtol=1e-4)
     assert scores(tmp_path) == pytest.approx(scores(alone), abs=1e-4)
-    assert ["Report:" in message for message in messages] == [True, False]
+    assert ["still mean frame" in message for message in messages] == [True, False]
 
 
 def test_hosts_that_see_different_checkpoints_stop(half_on_four, tmp_path):

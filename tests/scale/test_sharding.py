@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from aai_jax import phantom, presets
-from aai_jax.inversion import fitting
 from aai_jax.training import loop
 from aai_jax.training.sharding import replicate
+from tests import problems
 
 train_steps = jax.jit(loop.train_steps)
 
@@ -18,12 +18,12 @@ def problem(model, batch_size):
     config = presets.inverter() if model == "inverter" else presets.paper(model)
     config.model.width, config.model.matmul_dtype = 32, "float32"
     config.components, config.train.clip_seconds = min(config.components, 4), 0.0
-    config.train.batch_size = batch_size
+    config.train.batch_size, config.train.folds = batch_size, 0
     recording = phantom.recording(0, 3)
     recording = dataclasses.replace(recording, frames=recording.frames[:, ::4, ::4])
     rows = np.random.default_rng(0).normal(size=(len(recording.frames), 5)).astype("f")
-    heard = [fitting.Heard(recording, rows)]
-    return fitting.set_up(config, fitting.measure_constants(config, heard), heard, heard)
+    train = [problems.utterance(recording, rows)]
+    return problems.problem(config, problems.constants_for(config, train), train, train)
 
 
 def compiled_step(state, data, mesh):

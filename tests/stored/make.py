@@ -1,4 +1,4 @@
-"""Zips tiny run folders of the current format, with their data and what they predict.
+"""Zips tiny run folders and prepared data of the current formats, with their sources.
 
 Run `python -m tests.stored.make` once for each new format version. Never change an earlier zip.
 """
@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import aai_jax
-from aai_jax import phantom, presets, runs
-from aai_jax.cli import inversion_job, tongue_job
+import tfds_builders
+from aai_jax import phantom, presets
 from aai_jax.formats.video import write_video
+from aai_jax.training import runs
 
 
 def configs():
@@ -27,31 +28,55 @@ def configs():
     yield "inverter", config
 
 
-def main():
-    archive = Path(__file__).absolute().parent / f"format{runs.FORMAT_VERSION}"
+def write_recording():
     recording = phantom.recording(0, 2)
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        write_video(
-            Path("simulated.avi"), recording.frames[:, 20:32, 20:32], 23.18, recording.audio
-        )
-        expected = {}
-        for name, config in configs():
-            config.data.path, config.train.max_epochs = "simulated.avi", 3
-            inversion_job.train(config, Path(name))
-            audio = np.float32(recording.audio[12_000:16_000])
-            expected |= {"audio": audio, name: aai_jax.load(name).predict(audio, 20_000)}
-        config = presets.tongue()
-        config.model.hidden, config.train.max_epochs, config.compare.enabled = 4, 2, False
-        tongue_job.train(config, Path("tongue"))
-        expected["tongue"] = aai_jax.load("tongue").decode([[1.0, -2.0]])
+    write_video(Path("simulated.avi"), recording.frames[:, 20:32, 20:32], 23.18, recording.audio)
+    return recording
 
-        np.savez_compressed("expected.npz", **expected)
-        for pattern in ("*/report.html", "*/prediction.mp4", "*/figures/*", "*/tensorboard/*"):
-            for bulky in Path().glob(pattern):
-                bulky.unlink()
-        for marker in Path().rglob("commit_success.txt"):
-            marker.write_text("")  # It names the scratch folder.
-        shutil.make_archive(str(archive), "zip")
+
+def prepare_data():
+    write_recording()
+    rows = "".join(f"{first},9,{20 - first}\n" for first in range(6, 16))
+    Path("a.csv").write_text(f"g1,g2,g3\n{rows}")
+    for name in tfds_builders.__all__:
+        if name != "UscTimit":  # It stores the records of RtmriFolder, at version 1.0.0.
+            path = "a.csv" if name == "XrayTongue" else "simulated.avi"
+            getattr(tfds_builders, name)(path=path, data_dir="prepared").prepare()
+
+
+def train_runs():
+    recording = write_recording()
+    expected = {}
+    for name, config in configs():
+        config.data.path, config.train.max_epochs = "simulated.avi", 3
+        aai_jax.train(config, name, report=False)
+        audio = np.float32(recording.audio[12_000:16_000])
+        expected |= {"audio": audio, name: aai_jax.load(name).predict(audio, 20_000)}
+    config = presets.tongue()
+    config.model.hidden, config.train.max_epochs, config.compare.enabled = 4, 2, False
+    aai_jax.train(config, "tongue", report=False)
+    expected["tongue"] = aai_jax.load("tongue").decode([[1.0, -2.0]])
+
+    np.savez_compressed("expected.npz", **expected)
+    for events in Path().glob("*/tensorboard/*"):
+        events.unlink()
+    for file in Path().glob("*/config.json"):
+        file.write_text(file.read_text().replace(f"{Path.cwd()}/", ""))
+    for marker in Path().rglob("commit_success.txt"):
+        marker.write_text("")  # It names the scratch folder.
+
+
+def main():
+    archives = {
+        f"format{runs.FORMAT_VERSION}": train_runs,
+        f"prepared{tfds_builders.RtmriFolder.VERSION}": prepare_data,
+    }
+    for name, fill in archives.items():
+        archive = Path(__file__).absolute().with_name(name)
+        if not Path(f"{archive}.zip").exists():
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                fill()
+                shutil.make_archive(str(archive), "zip")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from aai_jax import presets
-from aai_jax.cli import sweep_trials
+from aai_jax.jobs import sweep_trials
 from aai_jax.sweeps import Sweep, grid, slurm
 
 

@@ -1,23 +1,36 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from aai_jax.inversion.dataset import Dataset
-from aai_jax.inversion.splits import paper_split
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import Recording
+from aai_jax.data.splits import paper_split
 from aai_jax.reports.sweep_tables import paper_tables
 from aai_jax.sweeps import published, statistics
 from aai_jax.sweeps.results import DataFacts, Result
+from aai_jax.sweeps.trials import Outcome
 
 SCORE = "test.nmse"
 
 
 def run(variant, value, seed=0, data="f1", test_set="", recordings=(), genuine=False):
-    trial = SimpleNamespace(config=SimpleNamespace(seed=seed))
+    config = SimpleNamespace(seed=seed)
     facts = DataFacts(data, False, genuine, "", test_set or data)
     scores = {} if value is None else {SCORE: value}
-    return Result(trial, None, facts, variant, data, scores, [{SCORE: it} for it in recordings])
+    return Result(
+        "",
+        Path(),
+        config,
+        Outcome("done", ""),
+        facts,
+        variant,
+        data,
+        scores,
+        [{SCORE: it} for it in recordings],
+    )
 
 
 def interval(difference):
@@ -99,16 +112,17 @@ def test_the_published_averages_follow_from_their_rows(score, network):
 
 
 def test_only_a_whole_real_speaker_counts_as_the_papers_data():
-    def dataset(firsts=range(1, 460, 5), prefix="usctimit_mri_f1", side=68, simulated=False):
+    def corpus(firsts=range(1, 460, 5), prefix="usctimit_mri_f1", side=68, simulated=False):
         splits = {"train": [], "valid": [], "test": []}
         for first in firsts:
             numbers = f"_{first:03d}_{first + 4:03d}"
-            recording = SimpleNamespace(name=prefix + numbers, frames=np.empty((1, side, side)))
+            frames = np.empty((1, side, side), np.uint8)
+            recording = Recording(prefix + numbers, np.zeros(800), frames, 25)
             splits[paper_split("usctimit_mri_f1" + numbers)].append(recording)
-        return Dataset(splits, "f1", simulated, [])
+        return Corpus(**splits, speaker="f1", simulated=simulated)
 
-    assert published.is_the_papers_data(dataset())
-    assert not published.is_the_papers_data(dataset(simulated=True))
-    assert not published.is_the_papers_data(dataset(firsts=[1, 81, 171, 251, 401, 146, 441]))
-    assert not published.is_the_papers_data(dataset(prefix="anna"))
-    assert not published.is_the_papers_data(dataset(side=84))
+    assert published.is_the_papers_data(corpus())
+    assert not published.is_the_papers_data(corpus(simulated=True))
+    assert not published.is_the_papers_data(corpus(firsts=[1, 81, 171, 251, 401, 146, 441]))
+    assert not published.is_the_papers_data(corpus(prefix="anna"))
+    assert not published.is_the_papers_data(corpus(side=84))

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_model.py"
 TINY = [
     *("--config.data.phantom_seconds=10", "--config.train.max_epochs=3"),
-    *("--config.model.width=8", "--config.components=4"),
+    *("--config.model.width=8", "--config.components=4", "--config.train.folds=0"),
 ]
 
 
@@ -87,7 +87,7 @@ def test_a_users_model_loads_predicts_and_is_scored_in_a_new_process(
 
     scores = json.loads((run / "metrics.json").read_text())["test"]
     (run / "metrics.json").unlink()
-    run_py("evaluate", *options)
+    run_py("evaluate", *options, "--skip_report")
     assert json.loads((run / "metrics.json").read_text())["test"] == pytest.approx(scores)
 
 
@@ -105,7 +105,7 @@ def test_paper_tables_names_each_speaker_truly(cli, write_sweep, two_speakers, t
         sweep.base.model.width = 4
         return sweep
         """,
-        "from aai_jax.cli import configs",
+        "from aai_jax.jobs import configs",
     )
     flags = f"--config.data.path={two_speakers}", "--config.train.max_epochs=1"
     cli("sweep", f"--config={config}", f"--workdir={tmp_path}", *flags)
@@ -130,9 +130,9 @@ def test_a_killed_sweep_resumes_and_reuses_compiled_code(cli, run_py, write_swee
         base.model.name, base.train.max_epochs, base.train.patience = "surface", 30, 30
         return Sweep(base, grid({"model.learning_rate": [1e-2, 2e-2, 3e-2]}))
         """,
-        "from aai_jax.cli import configs",
+        "from aai_jax.jobs import configs",
     )
-    words = ["sweep", f"--config={config}", f"--workdir={tmp_path}"]
+    words = ["sweep", f"--config={config}", f"--workdir={tmp_path}", "--skip_report"]
     first, second, third = (tmp_path / "trials" / f"model.learning_rate=0.0{n}" for n in "123")
     one_device = ["env", "JAX_NUM_CPU_DEVICES=1", "JAX_LOG_COMPILES=1"]
     with subprocess.Popen([*one_device, sys.executable, ROOT / "run.py", *words]) as sweep:
@@ -147,4 +147,4 @@ def test_a_killed_sweep_resumes_and_reuses_compiled_code(cli, run_py, write_swee
     assert list(results_of(tmp_path).status) == ["done"] * 3
     assert (first / "log.txt").read_text() == logs[0]
     for trial in (second, third):
-        assert [row.epoch for row in read_history(trial)] == list(range(1, 31))
+        assert [row["epoch"] for row in read_history(trial)] == list(range(1, 31))

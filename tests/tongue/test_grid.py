@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from aai_jax.tongue.grid import normal_grid
+from aai_jax.data.tongue.grid import normal_grid
 
 
 def arc(radius, points=60, degrees=(160, 0)):

@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from aai_jax.cli import tongue_job
+import aai_jax
+from aai_jax.data.tongue.geometry import Geometry, schematic
+from aai_jax.data.tongue.shapes import Shapes
+from aai_jax.data.tongue.splitting import hold_out, split_by_token
 from aai_jax.errors import InputError
+from aai_jax.formats.tongue.loading import load_shapes, phantom_shapes
+from aai_jax.formats.tongue.measuring import measure
+from aai_jax.formats.tongue.reading import Choice, read_shapes
+from aai_jax.formats.tongue.sources import Setup, find_sources
 from aai_jax.presets.tongue import tongue
-from aai_jax.runs import RunFolder
 from aai_jax.tongue import experiment
-from aai_jax.tongue.geometry import Geometry, schematic
-from aai_jax.tongue.loading import load_shapes, phantom_dataset
-from aai_jax.tongue.measuring import measure
-from aai_jax.tongue.reading import Choice, read_dataset
-from aai_jax.tongue.shapes import Shapes
-from aai_jax.tongue.sources import Setup, find_sources
-from aai_jax.tongue.splitting import hold_out, split_by_token
+from tests import small
 
 COLUMNS = [f"g{line + 1}" for line in range(13)]
 
@@ -36,8 +36,8 @@ def load(path, seed=0, **data):
     return load_shapes(configured(path, **data).data, seed)
 
 
-def weights(dataset):
-    trial = experiment.Trial.on(dataset, 0)
+def weights(corpus):
+    trial = experiment.Trial.on(corpus, 0)
     (model,) = experiment.fit_delivered(configured(""), [trial])
     leaves = jax.tree.leaves([model.coder.params, trial.statistics.to_checkpoint()])
     return np.concatenate([np.ravel(leaf) for leaf in leaves])
@@ -152,7 +152,7 @@ def test_new_contours_of_a_known_speaker_keep_the_fitted_scale(tmp_path):
     trained = load(write(tmp_path / "a.csv", frame), tongue_length=150.0)
     stored = {"": Geometry.from_json(json.loads(json.dumps(trained.geometry[""].to_json())))}
     one = write(tmp_path / "b.csv", frame[:30])
-    read = read_dataset(find_sources(one, Setup(tongue_length=150.0)), Choice())
+    read = read_shapes(find_sources(one, Setup(tongue_length=150.0)), Choice())
     np.testing.assert_allclose(measure(read, 13, stored).shapes.mm, trained.shapes.mm[:1])
 
 
@@ -197,8 +197,8 @@ def test_a_predicted_table_may_lie_among_contours(tmp_path):
 
 def test_a_run_reads_its_shapes_without_tfds():
     code = (
-        "import sys; from aai_jax.cli import tongue_job; from aai_jax import presets;"
-        "tongue_job.prepare(presets.tongue()); sys.exit('tensorflow_datasets' in sys.modules)"
+        "import sys, aai_jax; aai_jax.load_corpus('phantom', task='tongue');"
+        "sys.exit('tensorflow_datasets' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -219,7 +219,7 @@ def test_the_builder_holds_a_runs_splits_under_the_first_releases_name(tmp_path)
 
 def test_rule_1_deals_as_the_first_release_did():
     """The expected tokens were dealt by that release."""
-    labels = split_by_token(phantom_dataset().shapes.labels, 0, rule=1)
+    labels = split_by_token(phantom_shapes().shapes.labels, 0, rule=1)
     assert labels.query("split == 'test'")["token"].unique()[:8].tolist() == [
         "a1",
         "u1",
@@ -232,35 +232,20 @@ def test_rule_1_deals_as_the_first_release_did():
     ]
 
 
-def released_run(path, workdir):
-    """A config as the first release stored it, beside something to lose."""
-    config = configured(path, split_rule=1)
-    fingerprint = load_shapes(config.data, 0).shapes.fingerprint()
-    del config.data["split_rule"]
-    workdir.mkdir()
-    RunFolder(workdir, config, fingerprint, {}).write()
-    (workdir / "metrics.json").write_text("{}")
-    return fingerprint
-
-
-def test_a_released_run_on_a_table_carries_on_with_its_own_split(tmp_path, monkeypatch):
-    monkeypatch.setattr(tongue_job.driver, "train", lambda *_: None)
-    monkeypatch.setattr(tongue_job, "_score_own_data", lambda *_: None)
-    path = write(tmp_path / "a.csv", distances(0))
-    fingerprint = released_run(path, tmp_path / "run")
-    tongue_job.train(configured(path), tmp_path / "run")
-    assert RunFolder.open(tmp_path / "run").fingerprint == fingerprint
-    assert fingerprint != load(path).shapes.fingerprint()
-
-
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [(contours(0), "fitted with the test shapes"), (distances(0, predicted=1), "predicted shapes")],
 )
 def test_a_released_run_that_leaked_is_left_as_it_is(tmp_path, rows, cause):
     path, workdir = write(tmp_path / "a.csv", rows), tmp_path / "run"
-    released_run(path, workdir)
-    before = {file: file.read_bytes() for file in workdir.iterdir()}
-    with pytest.raises(InputError, match=f"cannot be carried on, because .*{cause}"):
-        tongue_job.train(configured(path), workdir)
-    assert {file: file.read_bytes() for file in workdir.iterdir()} == before
+    config = configured(path, split_rule=1)
+    config.compare.enabled, config.train.max_epochs = False, 1
+    scores = aai_jax.train(config, workdir, report=False).scores
+    stored = json.loads((workdir / "config.json").read_text())
+    del stored["config"]["data"]["split_rule"]  # As the first release stored it.
+    (workdir / "config.json").write_text(json.dumps(stored))
+    before, config.data.split_rule = small.contents(workdir), 2
+    with pytest.raises(InputError, match=f"cannot be trained further, because .*{cause}"):
+        aai_jax.train(config, workdir)
+    assert aai_jax.evaluate(workdir) == scores
+    assert small.contents(workdir) == before

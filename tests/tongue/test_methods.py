@@ -6,10 +6,10 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
 
+from aai_jax.data.tongue.geometry import schematic
+from aai_jax.formats.tongue.loading import load_shapes
 from aai_jax.presets.tongue import tongue
 from aai_jax.tongue import baselines, deformation, experiment, scoring
-from aai_jax.tongue.geometry import schematic
-from aai_jax.tongue.loading import load_shapes
 
 
 def test_the_snake_response_minimises_equation_2():
@@ -69,8 +69,8 @@ def load(path, seed=0):
 def on_half_splits(path, splits=10):
     """For each split: the delivered model, and its test RMSE over PCA's."""
     datasets = [load(path, seed) for seed in range(splits)]
-    divided = [dataset.shapes for dataset in datasets]
-    trials = [experiment.Trial.on(dataset, seed) for seed, dataset in enumerate(datasets)]
+    divided = [corpus.shapes for corpus in datasets]
+    trials = [experiment.Trial.on(corpus, seed) for seed, corpus in enumerate(datasets)]
     models = experiment.fit_delivered(tongue(), trials)
     errors = [
         [scoring.score(each, shapes.part("test"), None)["rmse_mm"] for each in (model, model.pca())]
@@ -91,14 +91,14 @@ def test_every_split_of_the_phantom_beats_pca_and_gives_a_vowel_chart():
 
 def test_harshmans_x_rays(reference_data):
     path = reference_data / "tongue/harshman/distances.csv"
-    dataset = load(path)
-    assert experiment.parafac_of_vowels(dataset.shapes)["r"] == pytest.approx(0.9624, abs=1e-4)
-    models, ratios = on_half_splits(path)
-    assert ratios.mean() <= 1.02  # A tie: the mean of ten splits is uncertain by about 0.01.
+    corpus = load(path)
+    assert experiment.parafac_of_vowels(corpus.shapes)["r"] == pytest.approx(0.9624, abs=1e-4)
+    models, ratios = on_half_splits(path, splits=50)  # The mean of ten is uncertain by 0.01.
+    assert ratios.mean() <= 1.0
     for model in models:
-        codes = model.encode(dataset.shapes.mm, dataset.shapes.speakers)
+        codes = model.encode(corpus.shapes.mm, corpus.shapes.speakers)
         heed, hod, hoed = (
-            codes[dataset.shapes.vowels == v].mean(0) for v in ("heed", "hod", "hoed")
+            codes[corpus.shapes.vowels == v].mean(0) for v in ("heed", "hod", "hoed")
         )
         assert heed[0] < hoed[0]
         assert heed[1] > hod[1]

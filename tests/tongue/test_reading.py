@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from aai_jax.data.tongue.geometry import schematic, without_strays
 from aai_jax.errors import InputError
+from aai_jax.formats.tongue.loading import load_shapes
+from aai_jax.formats.tongue.measuring import measure
+from aai_jax.formats.tongue.reading import Choice, read_shapes
+from aai_jax.formats.tongue.sources import Setup, find_sources
 from aai_jax.presets.tongue import tongue
-from aai_jax.tongue.geometry import schematic, without_strays
-from aai_jax.tongue.loading import load_shapes
-from aai_jax.tongue.measuring import measure
-from aai_jax.tongue.reading import Choice, read_dataset
-from aai_jax.tongue.sources import Setup, find_sources
 
 GAPS = np.linspace(5, 16, 12)
 COLUMNS = [f"g{line + 1}" for line in range(13)]
@@ -42,7 +42,7 @@ def write_table(path, mm=None, **labels):
 
 
 def read(path, choice=None, **setup):
-    return measure(read_dataset(find_sources(path, Setup(**setup)), choice or Choice()), 13)
+    return measure(read_shapes(find_sources(path, Setup(**setup)), choice or Choice()), 13)
 
 
 def load(path, seed=0, **settings):
@@ -56,25 +56,25 @@ def load(path, seed=0, **settings):
 def test_distances_ignore_axes_order_and_scale(tmp_path, to_file, step, wall_step):
     wall = write_wall(tmp_path / "wall.csv", to_file, wall_step)
     path = write_contours(tmp_path / "a.csv", to_file, step)
-    dataset = read(path, wall=wall, scale=1 / abs(to_file[0]))
-    np.testing.assert_allclose(dataset.shapes.mm, np.tile(GAPS[:, None], 13), atol=0.1)
-    x, y = dataset.geometry[""].grid.origins[[0, -1]].T
+    corpus = read(path, wall=wall, scale=1 / abs(to_file[0]))
+    np.testing.assert_allclose(corpus.shapes.mm, np.tile(GAPS[:, None], 13), atol=0.1)
+    x, y = corpus.geometry[""].grid.origins[[0, -1]].T
     assert np.degrees(np.arctan2(y, x)) == pytest.approx([137, -7], abs=4)  # The observed span.
 
 
 def test_a_fan_measures_inwards_like_a_wall(tmp_path):
-    dataset = read(write_contours(tmp_path / "a.csv"))
-    assert dataset.geometry[""].convention == "fan"
-    assert (np.diff(dataset.shapes.mm, axis=0) > 0).all()
-    points = dataset.geometry[""].grid.points(dataset.shapes.mm)
+    corpus = read(write_contours(tmp_path / "a.csv"))
+    assert corpus.geometry[""].convention == "fan"
+    assert (np.diff(corpus.shapes.mm, axis=0) > 0).all()
+    points = corpus.geometry[""].grid.points(corpus.shapes.mm)
     np.testing.assert_allclose(np.linalg.norm(points, axis=-1).T - 55 + GAPS, 0, atol=0.1)
 
 
 def test_tongue_length_sets_the_scale(tmp_path):
     wall = write_wall(tmp_path / "wall.csv", (5, 5))
     length = np.radians(150) * np.median(55 - GAPS)
-    dataset = read(write_contours(tmp_path / "a.csv", (5, 5)), wall=wall, tongue_length=length)
-    np.testing.assert_allclose(dataset.shapes.mm[:, 6], GAPS, atol=0.1)
+    corpus = read(write_contours(tmp_path / "a.csv", (5, 5)), wall=wall, tongue_length=length)
+    np.testing.assert_allclose(corpus.shapes.mm[:, 6], GAPS, atol=0.1)
     with pytest.raises(InputError, match=r"mm long; give data\.scale"):
         read(tmp_path / "a.csv")
 
@@ -119,11 +119,11 @@ def test_traced_frames_keep_vowels_and_bring_their_own_lines(tmp_path):
     places = {f"{a}{i + 1}": pixels[:, i, j] for i in range(13) for j, a in enumerate("xy")}
     mm[1] = np.nan
     vowels = [*"aaa", "", "", *"iiii", "", *"aa"]
-    dataset = read(write_table(tmp_path / "a.csv", mm, frame=range(12), vowel=vowels, **places))
-    assert dataset.shapes.labels.groupby("token", sort=False).size().tolist() == [2, 4, 2]
-    assert "3 frames outside vowels" in dataset.notes[0]
-    assert "a.csv, line 3" in dataset.notes[1]
-    np.testing.assert_allclose(dataset.geometry[""].grid, grid, atol=1e-6)
+    corpus = read(write_table(tmp_path / "a.csv", mm, frame=range(12), vowel=vowels, **places))
+    assert corpus.shapes.labels.groupby("token", sort=False).size().tolist() == [2, 4, 2]
+    assert "3 frames outside vowels" in corpus.notes[0]
+    assert "a.csv, line 3" in corpus.notes[1]
+    np.testing.assert_allclose(corpus.geometry[""].grid, grid, atol=1e-6)
     assert len(read(tmp_path / "a.csv", Choice(vowels_only=False)).shapes) == 11
 
 

@@ -8,20 +8,20 @@ import pytest
 from sklearn.decomposition import PCA
 
 import aai_jax
-from aai_jax.cli import tongue_job
 from aai_jax.errors import InputError
+from aai_jax.formats.tongue.loading import phantom_shapes
 from aai_jax.tongue import paper
-from aai_jax.tongue.loading import phantom_dataset
 
 COLUMNS = [f"g{line + 1}" for line in range(13)]
 ODD_VOWEL = "=</script><b>$u$"
+ALONE = ("--config.compare.enabled=false", "--skip_report")
 QUICK = ("--config=tongue", "--config.train.max_epochs=6", "--config.paper.structure=15")
 
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     """The phantom's vowels, shared out among three speakers of different anatomy."""
-    shapes = phantom_dataset().shapes
+    shapes = phantom_shapes().shapes
     speaker = np.arange(240) // 80
     anatomy = np.random.default_rng(0).uniform(0, 8, (3, 13))
     frame = pd.DataFrame(shapes.mm + anatomy[speaker], columns=COLUMNS).assign(
@@ -124,13 +124,12 @@ def test_other_shapes_are_scored_apart_from_the_runs_own(run, table, tmp_path):
     frame, before = pd.read_csv(table)[:80], metrics(run)
     frame[COLUMNS] += 5
     frame.assign(speaker="new").to_csv(tmp_path / "new.csv")
-    tongue_job.evaluate(run, tmp_path / "new.csv")
-    found = metrics(run / "evaluations/new")
+    found = aai_jax.evaluate(run, tmp_path / "new.csv")
     assert found["test"]["rmse_mm"] < 1.3 * before["test"]["rmse_mm"]
     assert metrics(run) == before
     frame.drop(columns="g13").to_csv(tmp_path / "short.csv")
     with pytest.raises(InputError, match="12 grid lines"):
-        tongue_job.evaluate(run, tmp_path / "short.csv")
+        aai_jax.evaluate(run, tmp_path / "short.csv")
 
 
 def test_a_given_split_is_kept_and_test_shapes_teach_nothing(cli, table, tmp_path):
@@ -138,7 +137,7 @@ def test_a_given_split_is_kept_and_test_shapes_teach_nothing(cli, table, tmp_pat
     for name in ("first", "second"):
         frame.to_csv(tmp_path / f"{name}.csv")
         data = f"--config.data.path={tmp_path / name}.csv"
-        cli(*QUICK, data, "--config.compare.enabled=false", f"--workdir={tmp_path / name}")
+        cli(*QUICK, data, *ALONE, f"--workdir={tmp_path / name}")
         frame.loc[frame["split"] == "test", COLUMNS] *= 1.2
     assert pd.read_csv(tmp_path / "first/scores.csv")["split"].tolist() == frame["split"].tolist()
     assert "comparison" not in metrics(tmp_path / "first")
@@ -149,14 +148,14 @@ def test_a_given_split_is_kept_and_test_shapes_teach_nothing(cli, table, tmp_pat
 def test_more_epochs_carry_a_run_on_as_if_unbroken(cli, tmp_path):
     for name, epochs in (("resumed", 2), ("resumed", 4), ("unbroken", 4)):
         limit = f"--config.train.max_epochs={epochs}"
-        cli(*QUICK, limit, "--config.compare.enabled=false", f"--workdir={tmp_path / name}")
-    tongue_job.evaluate(tmp_path / "resumed", None)
+        cli(*QUICK, limit, *ALONE, f"--workdir={tmp_path / name}")
+    assert aai_jax.evaluate(tmp_path / "resumed") == metrics(tmp_path / "unbroken")
     assert metrics(tmp_path / "resumed") == metrics(tmp_path / "unbroken")
     assert metrics(tmp_path / "resumed")["simulated"]
 
 
 def test_the_papers_network_can_be_the_delivered_one(cli, tmp_path):
-    choice = "--config.model.name=tsdr_ae", "--config.compare.enabled=false"
+    choice = "--config.model.name=tsdr_ae", *ALONE
     cli(*QUICK, *choice, f"--workdir={tmp_path}")
     vowels = aai_jax.load(tmp_path).vowels
     assert vowels["i"][0] < vowels["o"][0]

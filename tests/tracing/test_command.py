@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from aai_jax import phantom
+from aai_jax.data.recording import Phone
 from aai_jax.formats.audio import read_audio, write_wav
 from aai_jax.formats.shapes import write_shapes
+from aai_jax.formats.tongue.reading import Choice, read_shapes
+from aai_jax.formats.tongue.sources import Setup, find_sources
 from aai_jax.formats.video import read_video, write_video
 from aai_jax.formats.walls import read_wall
-from aai_jax.recording import Phone
 from aai_jax.reports.overlay import draw_overlay
-from aai_jax.tongue.reading import Choice, read_dataset
-from aai_jax.tongue.sources import Setup, find_sources
 from aai_jax.tongue.tracing import trace
 
 G = [f"g{line}" for line in range(1, 14)]
@@ -44,7 +44,7 @@ def test_the_table_has_a_row_per_frame_and_the_vowels(cli, tmp_path, phantom_vid
 def test_a_folder_of_tables_feeds_the_tongue_model(cli, tmp_path, phantom_video):
     cli("shapes", *phantom_video.parent.iterdir(), "--wall=phantom", f"--out={tmp_path}")
     table = pd.concat(pd.read_csv(path) for path in sorted(tmp_path.iterdir())).dropna()
-    shapes = read_dataset(find_sources(tmp_path, Setup()), Choice()).shapes
+    shapes = read_shapes(find_sources(tmp_path, Setup()), Choice()).shapes
     assert len(list(tmp_path.iterdir())) == 2
     np.testing.assert_allclose(shapes.mm, table[G])
     assert list(shapes.vowels) == list(table["vowel"])
@@ -69,7 +69,12 @@ def test_a_predicted_array_with_a_black_frame(cli, tmp_path, phantom_video, spee
     expected = trace(frames, phantom.wall(), 2.9).distances
     np.testing.assert_allclose(pd.read_csv(tmp_path / "x.csv")[G], expected, atol=1e-3)
 
-    cli(*words, "--frame_rate=23.18", f"--labels={min(phantom_video.parents[1].glob('trans/*'))}")
+    cli(
+        *words,
+        "--frame_rate=23.18",
+        "--overwrite",
+        f"--labels={min(phantom_video.parents[1].glob('trans/*'))}",
+    )
     assert pd.read_csv(tmp_path / "x.csv")["token"].max() > 3
 
 

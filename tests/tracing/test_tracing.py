@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from aai_jax import phantom
+from aai_jax.data.tongue.grid import normal_grid
 from aai_jax.errors import InputError
-from aai_jax.tongue.grid import normal_grid
 from aai_jax.tongue.tracing import trace
 
 SECONDS, MM, WALL = 25, phantom.MM_PER_PIXEL, phantom.wall()

@@ -5,7 +5,7 @@ import optax
 import pytest
 
 from aai_jax.errors import DivergedError, InputError
-from aai_jax.training import checkpoints, driver, loop
+from aai_jax.training import checkpoints, driver, loop, optimizers
 from aai_jax.training.history import read_history
 
 SLOPES = np.array([[1.0], [-2.0], [0.5]], np.float32)
@@ -55,7 +55,7 @@ def test_keeps_the_best_weights_and_stops_after_patience(tmp_path):
     # Training passes the validation optimum on its way to its own.
     data = loop.Data(examples(50, 0), examples(13, 1, slopes=SLOPES / 2))
     state = driver.train(start(learning_rate=0.02), data, tmp_path, 100, {})
-    losses = [row.valid_loss for row in read_history(tmp_path)]
+    losses = [row["valid_loss"] for row in read_history(tmp_path)]
     assert len(losses) == np.argmin(losses) + 1 + 3
     best = checkpoints.restore(tmp_path / "checkpoints" / "best")["params"]
     kept_loss = squared_error(best, data.valid.arrays, np.arange(13), None).mean()
@@ -80,7 +80,10 @@ def test_resuming_gives_the_unbroken_run_despite_a_crash_mid_write(data, tmp_pat
     (tmp_path / "broken" / "checkpoints" / "latest" / "3.orbax-checkpoint-tmp").mkdir()
     resumed = driver.train(start(), data, tmp_path / "broken", 6, {})
     np.testing.assert_array_equal(resumed.params["w"], whole.params["w"])
-    a, b = ([row[:3] for row in read_history(tmp_path / name)] for name in ("whole", "broken"))
+    a, b = (
+        [row | {"seconds": 0} for row in read_history(tmp_path / name)]
+        for name in ("whole", "broken")
+    )
     assert a == b
     assert list((tmp_path / "whole" / "tensorboard").glob("events.*"))
 
@@ -104,7 +107,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 def test_weight_decay_spares_all_but_kernels():
     params = {"layer": dict.fromkeys(("kernel", "bias", "scale"), jnp.ones((3, 2)))}
-    optimizer = loop.Recipe(squared_error, patience=1, weight_decay=0.5).optimizer()
+    optimizer = optimizers.Adam(weight_decay=0.5)(jnp.float32(1))
     updates, _ = optimizer.update(optax.tree.zeros_like(params), optimizer.init(params), params)
     found = {name: float(update.mean()) for name, update in updates["layer"].items()}
-    assert found == {"kernel": 0.5, "bias": 0, "scale": 0}
+    assert found == {"kernel": -0.5, "bias": 0, "scale": 0}

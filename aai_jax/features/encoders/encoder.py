@@ -13,12 +13,13 @@ import numpy as np
 import scipy.sparse
 from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float
-from tqdm import tqdm
 
+from aai_jax.data import waveforms
 from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.features.encoders import checkpoint
 from aai_jax.features.encoders.network import Network
+from aai_jax.progress import progress
 
 ENCODER_SAMPLE_RATE = 16_000
 # In the encoder's own frames, of which there are 50 a second.
@@ -42,22 +43,22 @@ class Encoder:
     ) -> Float[np.ndarray, "frames dim"]:
         """The layers' values, side by side, at the times k / frame_rate.
 
-        What the network gives depends on how much it hears, so it always hears six seconds.
+        What the network gives depends on how much sound it gets, so it always gets six seconds.
         Longer sound is cut into pieces that fade into each other; shorter sound is repeated.
         """
-        audio = clock.as_waveform(audio, sample_rate)
+        audio = waveforms.as_waveform(audio, sample_rate)
         count = clock.frame_count(len(audio), sample_rate, frame_rate)
         total, weight = np.zeros((count, self.dim), np.float32), np.zeros((count, 1), np.float32)
         if not count:
             return total
-        audio = clock.resample(audio, sample_rate, ENCODER_SAMPLE_RATE)
+        audio = waveforms.resample(audio, sample_rate, ENCODER_SAMPLE_RATE)
         hop = self.network.shape.hop
         # Our frames' positions among the encoder's. Where ours are fewer, each averages several.
         stride = ENCODER_SAMPLE_RATE / hop / frame_rate
         positions, radius = np.arange(count) * stride, max(stride, 1)
-        heard, steps = len(audio) // hop + 2, np.arange(PIECE)
-        fade = np.minimum(np.minimum(steps + 1, PIECE - steps) / OVERLAP, 1) * (steps < heard)
-        for start, states in self._pieces(audio, heard):
+        frames, steps = len(audio) // hop + 2, np.arange(PIECE)
+        fade = np.minimum(np.minimum(steps + 1, PIECE - steps) / OVERLAP, 1) * (steps < frames)
+        for start, states in self._pieces(audio, frames):
             near = slice(*np.searchsorted(positions, [start - radius, start + PIECE + radius]))
             distance = abs(positions[near, None] - start - steps) / radius
             mix = (np.maximum(1 - distance, 0) * fade).astype(np.float32)
@@ -81,7 +82,7 @@ class Encoder:
         # Two at once, so that one's matrix products fill the cores that the other leaves idle.
         with ThreadPoolExecutor(2) as pool:
             pieces = pool.map(encode, starts)
-            yield from tqdm(pieces, "encoding", len(starts), leave=False, delay=3, disable=None)
+            yield from progress(pieces, "encoding", total=len(starts))
 
 
 def load(

@@ -6,20 +6,21 @@ import itertools
 import numpy as np
 from jaxtyping import Bool, Float
 
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.inversion.audit.findings import Kind, Problem
 from aai_jax.inversion.audit.pixels import shrink, shrinkage
-from aai_jax.recording import SAMPLE_RATE, Recording
 
-_SURVEY_SIDE = 68
-_WINDOW_SECONDS = 1.5
+_SURVEY_SIDE = 68  # USC-TIMIT's. Larger frames are shrunk to about this.
+_WINDOW_SECONDS = 1.5  # Long enough for speech to average out of a mean image.
 _BLANK_CONTRAST = 0.2  # Of the recording's usual contrast.
 _STILL_CHANGE = 0.05  # Of its usual change from frame to frame.
-_SHORTEST_FREEZE = 0.12
+_SHORTEST_FREEZE = 0.12  # Seconds. Converting a frame rate repeats frames for less.
 _HOP = SAMPLE_RATE // 50
 _NO_SOUND = 10 ** (-80 / 10)  # Power. Dither lies below it, and the quietest usable speech above.
-_SHORTEST_DROPOUT = 0.8
+_SHORTEST_DROPOUT = 0.8  # Seconds. Longer than any closure of a stop.
 _GATED_PAUSES = 5  # This many digital silences are the work of a noise gate.
-_LONGEST_PAUSE = 4.0
+_LONGEST_PAUSE = 4.0  # Seconds. A gated pause between sentences is shorter.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Survey:
     @property
     def dead(self) -> Bool[np.ndarray, " time"]:
         return self.black | self.frozen
+
+    @property
+    def is_lifeless(self) -> bool:
+        """A video that is frozen throughout still has its first frame."""
+        return bool(self.dead[1:].all())
 
 
 def survey(recording: Recording) -> Survey:

@@ -73,7 +73,10 @@ class Match:
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
-    """One recording's audit. It has no `segments` where the evidence on its timing is weak."""
+    """One recording's audit. It has no `segments` where the evidence on its timing is weak.
+
+    `speaker` says which of the fitted speakers it shows, from 0 for the main one, or None for none.
+    """
 
     name: str
     seconds: float
@@ -81,6 +84,16 @@ class Finding:
     segments: tuple[Segment, ...] = ()
     head: tuple[HeadMove, ...] = ()
     match: Match | None = dataclasses.field(default=None, repr=False)
+    speaker: int | None = 0
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Finding":
+        """The inverse of `dataclasses.asdict`, without the evidence."""
+        parts = {"problems": Problem, "segments": Segment, "head": HeadMove}
+        rebuilt: dict[str, Any] = {
+            key: tuple(kind(**it) for it in stored[key]) for key, kind in parts.items()
+        }
+        return cls(**stored | rebuilt)
 
     @property
     def offset_s(self) -> float | None:

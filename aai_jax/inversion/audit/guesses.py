@@ -14,13 +14,14 @@ from aai_jax.inversion.audit import paths
 from aai_jax.inversion.audit.paths import Leg, Path
 from aai_jax.inversion.audit.tracks import LAGS, Track, at_every_lag
 
-_COMPONENTS = 12
-_BLOCK_STEPS = 25
-_FEWEST_BLOCKS = 8
-_RISE_SPACING = 6
+_COMPONENTS = 12  # The strongest of the picture's. With no model, the others only add noise.
+_BLOCK_STEPS = 25  # A second, so that blocks are nearly independent.
+_FEWEST_BLOCKS = 8  # With fewer, chance agreement is as strong as real agreement.
+_RISE_SPACING = 6  # Lags between the drifts that are tried: the width of a peak.
 # In standard deviations.
-_CLEAR = 5.0
-_DRIFT_COST = 1.5
+_CLEAR = 5.0  # The best of some thousands of lines reaches about 4 by chance.
+_DRIFT_COST = 1.5  # There are many more sloping lines than level ones.
+_SD_PER_MEDIAN_DEVIATION = 1.48  # For a Gaussian.
 
 
 def first_guesses(options: Sequence[Sequence[Track]]) -> tuple[list[Track], list[list[Path]]]:
@@ -63,7 +64,7 @@ def _clearest_line(track: Track, blocks: np.ndarray) -> tuple[float, Path]:
     sums = paths.sum_along_lines(blocks, rises)
     agreement = np.vecdot(sums, sums) - paths.sum_along_lines(np.vecdot(blocks, blocks), rises)
     agreement -= np.median(agreement)
-    clarity = agreement / (1.48 * np.median(abs(agreement)) + 1e-9)
+    clarity = agreement / (_SD_PER_MEDIAN_DEVIATION * np.median(abs(agreement)) + 1e-9)
     clarity[rises != 0] -= _DRIFT_COST
     row, lag = np.unravel_index(clarity.argmax(), clarity.shape)
     return float(clarity.max()), (Leg(0, len(track.picture), float(lag), float(rises[row])),)

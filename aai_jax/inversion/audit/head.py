@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Float
 from scipy import ndimage
 
+from aai_jax.data.recording import Recording
 from aai_jax.inversion.audit.damage import Survey
 from aai_jax.inversion.audit.findings import HeadMove
 from aai_jax.inversion.audit.pixels import moved_grid, shrink
-from aai_jax.recording import Recording
 
 Image = Float[np.ndarray, "height width"]
 
@@ -21,7 +21,7 @@ _SMALLEST_MOVE = 0.008  # Of the image's side: about half a pixel, or 1.6 mm, in
 _REACH = 0.15  # Of the side: the largest shift that is looked for.
 _FIRST_TURNS = (0, 11, -11)  # Degrees. Gauss-Newton steps cover about eight from each.
 _CANDIDATES = 300  # Windows from which the template is chosen.
-_STEPS = 12
+_STEPS = 12  # Of Gauss-Newton, at most. It usually settles in three.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,9 +70,9 @@ class Template:
                 break
         return pose, self._correlation(aligned)
 
-    def resembles(self, seen: Survey) -> bool:
-        """Whether a recording shows this head, wherever it lies."""
-        lit = [mean for mean in seen.means if mean.std() > 0]
+    def resembles(self, means: Float[np.ndarray, "windows height width"]) -> bool:
+        """Whether a recording's mean images show this head, wherever it lies."""
+        lit = [mean for mean in means if mean.std() > 0]
         return any(self.register(mean)[1] >= _SAME_HEAD for mean in lit[:: len(lit) // 6 + 1])
 
     def mismatch(self, frames: np.ndarray, pose: np.ndarray) -> Float[np.ndarray, " time"]:

@@ -15,14 +15,18 @@ from aai_jax.inversion.audit.paths import Leg
 from aai_jax.inversion.audit.sync import Timing
 from aai_jax.inversion.audit.tracks import FINE, LAGS, REACH
 
-# In lags, of which there are about 48 a second.
+# In lags, of which there are about 48 a second. The first two were measured on the clean reference
+# recordings: connected speech has a narrow peak, and slow syllables a wide one.
 _NATURAL_RANGE = (3.0, 5.0)  # Each way, for the narrowest peak and for the widest.
 _USUAL_LEAD = (0.0, 1.3)  # Likewise: anticipation both widens the peak and moves it.
 _SMALLEST_SHARE = 0.6  # Of that range, by which a recording must differ from its fellows.
-_SHIFTS = np.arange(-12, 13)
+_SHIFTS = np.arange(-12, 13)  # A quarter of a second each way, which holds the whole peak.
 
 _WORTH_MOVING = 6.0  # Nats by which an offset must beat none.
-_MATCH_STEPS = 35
+_MATCH_STEPS = 35  # 1.4 s to a row of the picture: fewer would show only noise.
+_RANGE_PER_WIDTH = (
+    0.75  # The natural range each way, as a share of the peak's width at half height.
+)
 
 
 def find_zero(timings: Sequence[Timing]) -> tuple[float, float]:
@@ -32,7 +36,7 @@ def find_zero(timings: Sequence[Timing]) -> tuple[float, float]:
         return REACH, _NATURAL_RANGE[1]
     strength = np.sum(sum(map(_shifted_covariances, aligned)) ** 2, axis=(1, 2))
     peak = (strength - (strength.max() + strength.min()) / 2).clip(0) + 1e-9
-    natural = float(np.clip(0.75 * np.count_nonzero(peak > 1e-9), *_NATURAL_RANGE))
+    natural = float(np.clip(_RANGE_PER_WIDTH * np.count_nonzero(peak > 1e-9), *_NATURAL_RANGE))
     lead = np.interp(natural, _NATURAL_RANGE, _USUAL_LEAD)
     best = float(REACH + lead - np.average(_SHIFTS, weights=peak))
 
@@ -45,6 +49,7 @@ def find_zero(timings: Sequence[Timing]) -> tuple[float, float]:
         return best, _SMALLEST_SHARE * natural
     lags = np.array([leg.lag for leg in legs])
     support = np.exp(-((lags[:, None] - lags) ** 2)) * [leg.stop - leg.first for leg in legs]
+    # The favourite is a lag that many seconds support, and that lies near the peak.
     credit = np.sqrt(support.sum(axis=1)) * np.exp(-2 * ((lags - best) / natural) ** 2)
     return float(np.average(lags, weights=support[credit.argmax()])), _SMALLEST_SHARE * natural
 

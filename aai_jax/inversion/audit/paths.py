@@ -9,8 +9,8 @@ from aai_jax.inversion.audit.tracks import FINE, LAGS, REACH
 
 Scores = Float[np.ndarray, "steps lags"]
 
-_BLOCKS = 24
-_STEEPEST_DRIFT = 0.1
+_BLOCKS = 24  # Enough to follow a sloping line, and few enough to try every slope.
+_STEEPEST_DRIFT = 0.1  # A rate that is further off shows in the lengths, and gets its own track.
 
 
 class Leg(NamedTuple):

@@ -7,12 +7,12 @@ import scipy.sparse
 from jaxtyping import Float, Shaped
 
 from aai_jax.inversion.audit.findings import HeadMove
-from aai_jax.inversion.images import Pixels
+from aai_jax.inversion.images import Video
 
 _BLOCK = 64  # Frames at a time.
 
 
-def shrinkage(frames: Pixels, side: int) -> int:
+def shrinkage(frames: Video, side: int) -> int:
     """The whole factor that brings frames nearest to `side` pixels across."""
     return max(1, min(round(max(frames.shape[1:]) / side), *frames.shape[1:]))
 
@@ -38,7 +38,7 @@ def moved_grid(shape: Sequence[int], pose: Sequence[float]) -> Float[np.ndarray,
     return np.array([middle_y + down + sin * x + cos * y, middle_x + right + cos * x - sin * y])
 
 
-def hold_still(frames: Pixels, frame_rate: float, moves: Sequence[HeadMove]) -> Pixels:
+def hold_still(frames: Video, frame_rate: float, moves: Sequence[HeadMove]) -> Video:
     """A copy of the frames with each move undone; the frames themselves if there is none."""
     still = frames.copy() if moves else frames
     for move in moves:

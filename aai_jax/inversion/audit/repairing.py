@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from aai_jax.data.recording import Recording, crop_phones
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.inversion.audit.damage import runs
 from aai_jax.inversion.audit.findings import Finding, Segment
 from aai_jax.inversion.audit.pixels import hold_still
-from aai_jax.recording import SAMPLE_RATE, Recording, crop_phones
 
 _LOST = ("black", "frozen", "silent", "misfit")
 _LEFT_ALONE = ("clipped", "other_speaker", "file")
 _AROUND_A_STEP = 0.1  # Seconds on each side. A step's moment is known no better.
-_SHORTEST_PIECE = 0.5
+_SHORTEST_PIECE = 0.5  # Seconds. A shorter piece is nearly all edge.
 
 
 def repair(recordings: Sequence[Recording], findings: Sequence[Finding]) -> list[Recording]:
@@ -57,9 +58,9 @@ def _usable_stretches(recording: Recording, finding: Finding) -> Iterator[tuple[
         elif problem.kind == "step":
             usable &= ~between(problem.start - _AROUND_A_STEP, problem.end + _AROUND_A_STEP)
     for segment in finding.segments or (Segment(0, recording.seconds, 0),):
-        heard_at = times + segment.offset_at(times)
-        heard = (heard_at >= 0) & (heard_at < (len(recording.audio) - 1) / SAMPLE_RATE)
-        for first, stop in runs(usable & heard & between(segment.start, segment.end)):
+        sound_times = times + segment.offset_at(times)
+        has_sound = (sound_times >= 0) & (sound_times < (len(recording.audio) - 1) / SAMPLE_RATE)
+        for first, stop in runs(usable & has_sound & between(segment.start, segment.end)):
             if stop - first >= min(_SHORTEST_PIECE * rate, len(times) / 2):
                 yield first, stop, segment
 

@@ -6,29 +6,32 @@ the sound's steps from `-REACH`: lag `REACH` is no offset.
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
+from aai_jax.data.recording import Recording
+from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import log_mel
 from aai_jax.inversion.audit.findings import HeadMove
 from aai_jax.inversion.audit.pixels import hold_still, shrink, shrinkage
-from aai_jax.inversion.images import Basis, Pixels
-from aai_jax.recording import SAMPLE_RATE, Recording
+from aai_jax.inversion.images import Video
+from aai_jax.inversion.targets import Basis
 
 FINE = 2
 REACH = 76  # About 1.5 s.
 LAGS = 2 * REACH + 1
 
-_STEPS_PER_SECOND = 25
-_THUMBNAIL_SIDE = 34
-_COMPONENTS = 24
+_STEPS_PER_SECOND = 25  # About USC-TIMIT's frame rate, which is enough to follow the tongue.
+_THUMBNAIL_SIDE = 34  # Half of USC-TIMIT's. The articulators still show, with less noise.
+_COMPONENTS = 24  # Of the image. Later ones are mostly noise.
 _BANDS = 24
 _SLOW_STEPS = 6  # What changes more slowly says little about timing, and is taken out.
 _JUMP = 2.2  # Times the usual change from step to step.
-_BASIS_FRAMES = 4000
-_BLOCK = 256
+_BASIS_FRAMES = 4000  # Plenty for so few components.
+_BLOCK = 256  # Steps at a time, to bound memory.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,48 +55,63 @@ def at_every_lag(values: np.ndarray) -> Float[np.ndarray, "steps ... lags"]:
     return np.lib.stride_tricks.sliding_window_view(values, LAGS, axis=0)[::FINE]
 
 
-def make_tracks(
-    recordings: Sequence[Recording],
-    dead: Sequence[Bool[np.ndarray, " time"]],
-    moves: Sequence[Sequence[HeadMove]],
-) -> list[list[Track]]:
-    """For each recording, a track at its header's frame rate and, if their lengths call that in
-    doubt, another at the rate that makes video and sound end together."""
-    thumbnails = list(map(_thumbnails, recordings, moves))
-    stride = sum(map(len, thumbnails)) // _BASIS_FRAMES + 1
-    basis = Basis.fit([each[::stride] for each in thumbnails], _COMPONENTS)
-    tracks = []
-    for recording, thumbnail, is_dead in zip(recordings, thumbnails, dead, strict=True):
-        group = _frames_per_step(recording)
-        lost = np.logical_or.reduceat(is_dead, np.arange(0, len(is_dead), group))
-        picture = _high_pass(basis.encode(thumbnail)[0], ~lost, _SLOW_STEPS)
-        change = abs(np.diff(thumbnail.astype(np.int16), axis=0, prepend=thumbnail[:1])).mean(
-            (1, 2)
+class Source(NamedTuple):
+    """A recording, with what the other checks found in it."""
+
+    recording: Recording
+    dead: Bool[np.ndarray, " time"]
+    moves: Sequence[HeadMove]
+
+
+class TrackMaker(NamedTuple):
+    """One speaker's image basis, and the matrices that whiten their picture and sound."""
+
+    basis: Basis
+    white_picture: Float[np.ndarray, "components components"]
+    white_sound: Float[np.ndarray, "bands bands"]
+
+    @classmethod
+    def fit(cls, sources: Sequence[Source]) -> tuple["TrackMaker", list[list[Track]]]:
+        """Also gives each source's `tracks`."""
+        thumbnails = [_thumbnails(each.recording, each.moves) for each in sources]
+        stride = sum(map(len, thumbnails)) // _BASIS_FRAMES + 1
+        basis = Basis.of([each[::stride] for each in thumbnails], _COMPONENTS)
+        raw = [_raw_tracks(*pair, basis) for pair in zip(sources, thumbnails, strict=True)]
+        maker = cls(
+            basis,
+            _whitener([options[0].picture for options in raw]),
+            _whitener([options[0].sound for options in raw]),
         )
-        glitch = lost | (change > _JUMP * np.percentile(change, 75))
-        heard = len(recording.audio) / SAMPLE_RATE
-        stretches = [1.0]
-        if abs(heard - recording.seconds) > 1 and 0.2 < heard / recording.seconds < 5:
-            stretches.append(heard / recording.seconds)
-        seconds = group / recording.frame_rate
-        tracks.append(
-            [
-                Track(picture, _sound(recording, len(picture), s), lost, glitch, seconds, s)
-                for s in stretches
-            ]
-        )
-    white_picture = _whitener([each[0].picture for each in tracks])
-    white_sound = _whitener([each[0].sound for each in tracks])
+        return maker, [list(map(maker._whitened, options)) for options in raw]
+
+    def tracks(self, source: Source) -> list[Track]:
+        """A track at the header's frame rate. If the lengths of video and sound call that rate
+        into question, there is a second at the rate that makes them end together.
+        """
+        thumbnails = _thumbnails(source.recording, source.moves)
+        return list(map(self._whitened, _raw_tracks(source, thumbnails, self.basis)))
+
+    def _whitened(self, track: Track) -> Track:
+        picture, sound = track.picture @ self.white_picture, track.sound @ self.white_sound
+        return dataclasses.replace(track, picture=_tamed(picture), sound=_tamed(sound))
+
+
+def _raw_tracks(source: Source, thumbnails: Video, basis: Basis) -> list[Track]:
+    recording = source.recording
+    group = _frames_per_step(recording)
+    lost = np.logical_or.reduceat(source.dead, np.arange(0, len(source.dead), group))
+    picture = _high_pass(basis.encode(thumbnails)["coefficients"], ~lost, _SLOW_STEPS)
+    differences = np.diff(thumbnails.astype(np.int16), axis=0, prepend=thumbnails[:1])
+    change = abs(differences).mean(axis=(1, 2))
+    glitch = lost | (change > _JUMP * np.percentile(change, 75))
+    stretches = [1.0]
+    stretch = len(recording.audio) / SAMPLE_RATE / recording.seconds
+    if abs(recording.length_gap) > 1 and 0.2 < stretch < 5:
+        stretches.append(stretch)
+    seconds = group / recording.frame_rate
     return [
-        [
-            dataclasses.replace(
-                track,
-                picture=_tamed(track.picture @ white_picture),
-                sound=_tamed(track.sound @ white_sound),
-            )
-            for track in options
-        ]
-        for options in tracks
+        Track(picture, _sound(recording, len(picture), each), lost, glitch, seconds, each)
+        for each in stretches
     ]
 
 
@@ -101,7 +119,7 @@ def _frames_per_step(recording: Recording) -> int:
     return max(1, round(recording.frame_rate / _STEPS_PER_SECOND))
 
 
-def _thumbnails(recording: Recording, moves: Sequence[HeadMove]) -> Pixels:
+def _thumbnails(recording: Recording, moves: Sequence[HeadMove]) -> Video:
     """Small frames, one for each step, with the head held still."""
     group, factor = _frames_per_step(recording), shrinkage(recording.frames, _THUMBNAIL_SIDE)
     blocks = []

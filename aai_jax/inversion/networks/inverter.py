@@ -1,6 +1,7 @@
-"""The network that we recommend: dilated convolutions over time, heard on both sides."""
+"""The network that we recommend: dilated convolutions over time, with context on both sides."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +9,9 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks.layers import Dense
+from aai_jax.training.sharding import members_in_turn
 
-Features = Float[Array, "batch heard features"]
+Features = Float[Array, "batch window features"]
 
 
 class Inverter(nn.Module):
@@ -45,12 +47,17 @@ class Inverter(nn.Module):
             self.noise,
             self.matmul_dtype,
         )
-        _, each = nn.scan(  # A loop that is compiled once, with new weights for each member.
-            lambda member, _: (None, member(x)),
-            variable_axes={"params": 0},
-            split_rngs={"params": True, "dropout": True},
-            length=self.members,
-        )(stack, None)
+        own: dict[str, Any] = {
+            "variable_axes": {"params": 0},
+            "split_rngs": {"params": True, "dropout": True},
+        }
+        if members_in_turn():
+            in_turn = nn.scan(lambda member, _: (None, member(x)), length=self.members, **own)
+            _, each = in_turn(stack, None)
+        else:
+            each = nn.vmap(lambda member: member(x), in_axes=(), axis_size=self.members, **own)(
+                stack
+            )
         each = each.reshape(*each.shape[:-1], *self.output_shape)
         return each if self.has_rng("dropout") else each.mean(axis=0)
 

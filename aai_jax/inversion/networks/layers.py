@@ -4,22 +4,27 @@
 "auto". Parameters, sums and outputs are float32 whichever it is.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import linen as nn
 from flax import traverse_util
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, ArrayLike, Float, PyTree
 
-from aai_jax.inversion.networks.products import matmul, mix_planes, operand_dtype
+from aai_jax.inversion.networks.products import for_this_pass, matmul, mix_planes, operand_dtype
 from aai_jax.inversion.networks.recurrence import Weights, relu_lstm
 
 Initializer = nn.initializers.Initializer
 
-_relu_lstm = jax.jit(relu_lstm, static_argnums=(2, 3))  # Its many steps are then traced once.
+
+@functools.partial(jax.jit, static_argnums=(0, 3, 4))
+def _traced_once(
+    lstm: Callable, x: Array, weights: Weights, window: int | None, dtype: str
+) -> Array:
+    return lstm(x, weights, window, dtype)
 
 
 class Dense(nn.Module):
@@ -33,13 +38,14 @@ class Dense(nn.Module):
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch features"]:
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return matmul(*_float32((x, kernel)), operand_dtype(self.matmul_dtype)) + bias
+        dtype = operand_dtype(self.matmul_dtype)
+        return for_this_pass(matmul)(*_float32((x, kernel)), dtype) + bias
 
 
 class ReluLSTM(nn.Module):
     """Keras's `LSTM(features, activation="relu", return_sequences=True)`, with time first.
 
-    With a `window`, each run of so many frames is heard as a sequence of its own, and the result
+    With a `window`, each run of so many frames is taken as a sequence of its own, and the result
     is `[window, runs, *batch, features]`. The steps are unrolled, so sequences should be short.
     """
 
@@ -58,7 +64,8 @@ class ReluLSTM(nn.Module):
             self.param("recurrent_kernel", nn.initializers.orthogonal(), (self.features, gates)),
             self.param("bias", lambda _: jnp.float32([0, 1, 0, 0]).repeat(self.features)),
         )
-        return _relu_lstm(*_float32((x, weights)), self.window, operand_dtype(self.matmul_dtype))
+        dtype = operand_dtype(self.matmul_dtype)
+        return _traced_once(for_this_pass(relu_lstm), *_float32((x, weights)), self.window, dtype)
 
 
 class UpsampleConv(nn.Module):
@@ -77,7 +84,7 @@ class UpsampleConv(nn.Module):
         shape = (3, 3, len(x), self.features)
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        taps = mix_planes(kernel.swapaxes(2, 3).reshape(-1, len(x)), x)
+        taps = for_this_pass(mix_planes)(kernel.swapaxes(2, 3).reshape(-1, len(x)), x)
         taps = taps.reshape(3, 3, self.features, *x.shape[1:])
         rows_summed = _upsample_and_sum(taps, axis=2)
         return _upsample_and_sum(rows_summed, axis=2) + jnp.expand_dims(bias, range(1, x.ndim))
@@ -100,8 +107,16 @@ def _float32(arrays: PyTree) -> PyTree:
     return jax.tree.map(lambda each: jnp.asarray(each, jnp.float32), arrays)
 
 
-def round_kernels(network: nn.Module, params: PyTree, x: Float[np.ndarray, "..."]) -> PyTree:
-    """`params` for predicting: rounds once the kernels that every call on `x` would round."""
+def round_kernels(
+    network: nn.Module,
+    params: PyTree,
+    x: Float[ArrayLike, "..."],
+    apply: Callable[..., Any] = nn.Module.apply,
+) -> PyTree:
+    """`params` for predicting: rounds once the kernels that every call on `x` would round.
+
+    `apply(network, {"params": params}, x)` is how the network is called.
+    """
     dtypes = {}
 
     def note(call: Callable, args: tuple, kwargs: dict, context: Any) -> Any:
@@ -113,5 +128,5 @@ def round_kernels(network: nn.Module, params: PyTree, x: Float[np.ndarray, "..."
         return leaf.astype(dtypes[path[:-1]]) if path[:-1] in dtypes and leaf.ndim == 2 else leaf
 
     with nn.intercept_methods(note):
-        jax.eval_shape(lambda params: network.apply({"params": params}, x), params)
+        jax.eval_shape(lambda params: apply(network, {"params": params}, x), params)
     return traverse_util.path_aware_map(rounded, params)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks import layers
 
-Features = Float[Array, "batch heard features"]
+Features = Float[Array, "batch window features"]
 Images = Float[Array, "batch time *output"]
 
 Dense = functools.partial(layers.Dense, kernel_init=nn.initializers.normal(0.05))
@@ -34,7 +34,7 @@ class FCDNN(nn.Module):
 
 
 class CNN(nn.Module):
-    """Two dense layers draw a quarter-size image, which is twice upsampled and convolved."""
+    """Two dense layers make a quarter-size image, which is twice upsampled and convolved."""
 
     output_shape: tuple[int, int]
     width: int = 500
@@ -55,10 +55,11 @@ class CNN(nn.Module):
 
 
 class LSTM(nn.Module):
-    """Three dense layers and two ReLU LSTMs hear `window` frames, and draw the last of them."""
+    """`depth` dense layers and two ReLU LSTMs take `window` frames, and predict the last one."""
 
     output_shape: tuple[int, ...]
     width: int = 575
+    depth: int = 3
     window: int = 10
     matmul_dtype: str = "auto"
     frames_at_once: ClassVar[int] = 256
@@ -70,7 +71,7 @@ class LSTM(nn.Module):
     @nn.compact
     def __call__(self, x: Features) -> Images:
         x = x.swapaxes(0, 1)  # Time first.
-        for _ in range(3):
+        for _ in range(self.depth):
             x = nn.relu(Dense(self.width, self.matmul_dtype)(x))
         x = ReluLSTM(self.width, self.matmul_dtype, window=self.window)(x)
         x = ReluLSTM(self.width, self.matmul_dtype)(x)[-1].swapaxes(0, 1)

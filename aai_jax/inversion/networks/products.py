@@ -1,9 +1,15 @@
 """Matrix products, and their gradients, in the forms that XLA runs at full rate on a CPU.
 
 Only the operands are ever rounded to bfloat16. Sums, results and gradients are float32.
+
+A hand-written gradient rules out forward mode, so these are used only to train on a CPU.
+Everywhere else, JAX differentiates the plain product.
 """
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import jax
@@ -11,6 +17,23 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from aai_jax.errors import InputError
+
+_HAND_WRITTEN = contextvars.ContextVar("hand_written_gradients", default=False)
+
+
+@contextlib.contextmanager
+def hand_written_gradients(enabled: bool = True) -> Iterator[None]:
+    """The layers that are traced within have the quick gradients, and no forward mode."""
+    token = _HAND_WRITTEN.set(enabled)
+    try:
+        yield
+    finally:
+        _HAND_WRITTEN.reset(token)
+
+
+def for_this_pass(function: jax.custom_vjp) -> Callable[..., Array]:
+    """The function with its hand-written gradient where that is asked for, or else without."""
+    return function if _HAND_WRITTEN.get() else function.fun
 
 
 def operand_dtype(matmul_dtype: str) -> str:

@@ -39,10 +39,10 @@ def relu_lstm(
 
     With a `window`, every run of so many frames is a sequence: `[window, runs, *batch, width]`.
     """
-    return _forward(x, weights, window, dtype)[0]
+    return jnp.stack(_unroll(x, weights, window, dtype).outputs[1:], dtype=jnp.float32)
 
 
-def _forward(x: Array, weights: Weights, window: int | None, dtype: str) -> tuple[Array, _Tape]:
+def _unroll(x: Array, weights: Weights, window: int | None, dtype: str) -> _Tape:
     kernel, recurrent_kernel, bias = weights
     x, weights = (
         x.astype(dtype),
@@ -61,6 +61,11 @@ def _forward(x: Array, weights: Weights, window: int | None, dtype: str) -> tupl
         tape.logits.append(logits)
         tape.cells.append(cell)
         tape.outputs.append((o * jax.nn.relu(cell)).astype(dtype))
+    return tape
+
+
+def _forward(x: Array, weights: Weights, window: int | None, dtype: str) -> tuple[Array, _Tape]:
+    tape = _unroll(x, weights, window, dtype)
     return _stack(tape.outputs[1:]).astype(jnp.float32), tape
 
 
@@ -86,8 +91,8 @@ def _backward(window: int | None, dtype: str, tape: _Tape, dy: Array) -> tuple[A
         d_cell /= 1 + jnp.exp(-jnp.split(logits, 4, -1)[1])
 
     d_all = _stack(d_logits)
-    heard, previous = _stack(_steps(tape.x, window)), _stack(tape.outputs[:-1])
-    inputs = _concatenate([heard, previous, jnp.ones_like(heard[..., :1])], -1)
+    frames, previous = _stack(_steps(tape.x, window)), _stack(tape.outputs[:-1])
+    inputs = _concatenate([frames, previous, jnp.ones_like(frames[..., :1])], -1)
     dw, dx = kernel_gradient(inputs, d_all), input_gradient(d_all, kernel)
     d_weights = Weights(dw[: len(kernel)], dw[len(kernel) : -1], dw[-1])
     return _overlap_add(dx) if window else dx, d_weights

@@ -1,19 +1,21 @@
 """The baseline to beat: ridge regression on a window of features, solved in closed form."""
 
 import math
-from collections.abc import Iterator
 
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from aai_jax.errors import InputError
 from aai_jax.inversion.clips import Clips
+from aai_jax.training.loop import Data
 
-_TAP_SECONDS = 0.05
+Moments = Float[np.ndarray, "_inputs _columns"]  # X'X beside X'Y.
+
+_TAP_SECONDS = 0.05  # About the shortest phone.
 _PENALTIES = np.logspace(-6, 0, 13)  # As shares of the inputs' total variance.
-_CLIPS_AT_A_TIME = 32
+_CLIPS_AT_A_TIME = 32  # So that the taps of a long corpus need not fit in memory.
 
 
 class Ridge(nn.Module):
@@ -37,7 +39,7 @@ class Ridge(nn.Module):
         return len(self.smoothing) // 2, len(self.smoothing) // 2
 
     @nn.nowrap
-    def taps(self, x: Float[Array, "batch heard features"]) -> Float[Array, "batch time inputs"]:
+    def taps(self, x: Float[Array, "batch window features"]) -> Float[Array, "batch time inputs"]:
         window = len(self.smoothing)
         windows = x[:, np.arange(x.shape[1] - window + 1)[:, None] + np.arange(window)]
         taps = jnp.einsum("btwf,wk->btkf", windows, self.smoothing)
@@ -45,41 +47,48 @@ class Ridge(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "batch heard features"]
+        self, x: Float[Array, "batch window features"]
     ) -> Float[Array, "batch time *output"]:
         y = nn.Dense(math.prod(self.output_shape), use_bias=False, name="map")(self.taps(x))
         return y.reshape(*y.shape[:2], *self.output_shape)
 
     @nn.nowrap
-    def solve(self, train: Clips, valid: Clips) -> PyTree:
-        """The parameters, at the penalty that does best on the validation split."""
-        gram, cross = self._moments(train)
-        valid_gram, valid_cross = self._moments(valid)
-        variances, axes = np.linalg.eigh(gram)
-        kernels = [
-            axes @ (axes.T @ cross / (variances + penalty * variances.sum())[:, None])
-            for penalty in _PENALTIES
-        ]
-        best = min(kernels, key=lambda it: np.vdot(it, valid_gram @ it - 2 * valid_cross))
-        return {"map": {"kernel": best.astype(np.float32)}}
-
-    @nn.nowrap
-    def _moments(self, clips: Clips) -> tuple[np.ndarray, np.ndarray]:
-        """X'X and X'Y, summed a few clips at a time."""
-        gram = cross = np.float64(0)
-        for x, y in self._rows(clips):
-            gram, cross = gram + x.T @ x, cross + x.T @ y
-        return np.asarray(gram), np.asarray(cross)
-
-    @nn.nowrap
-    def _rows(self, clips: Clips) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        if clips.coefficients is None:
+    def solve(self, data: Data) -> PyTree:
+        """The parameters, at the penalty that does best on the validation split and any folds."""
+        if len(self.output_shape) != 1:
             raise InputError("ridge predicts an image basis, so components must be above 0")
-        for first in range(0, len(clips.start), _CLIPS_AT_A_TIME):
-            chosen = jnp.arange(first, min(first + _CLIPS_AT_A_TIME, len(clips.start)))
-            inside = np.asarray(clips.mask(chosen))
-            x = self.taps(clips.gather(clips.features, chosen, self.context))
-            yield (
-                np.asarray(x)[inside],
-                np.asarray(clips.gather(clips.coefficients, chosen))[inside],
-            )
+        train, valid = data.train.arrays, data.valid.arrays
+        folds = np.ones((1, len(train.start)), bool) if data.held_out is None else data.held_out
+        parts = [self._moments(train, np.flatnonzero(fold)) for fold in folds]
+        whole = sum(parts[1:], start=parts[0])
+        kernels = _kernels(whole)
+        errors = _errors(kernels, self._moments(valid, np.arange(len(valid.start))))
+        if data.held_out is not None:
+            errors += sum(_errors(_kernels(whole - part), part) for part in parts)
+        return {"map": {"kernel": kernels[errors.argmin()].astype(np.float32)}}
+
+    @nn.nowrap
+    def _moments(self, clips: Clips, chosen: Int[np.ndarray, " clips"]) -> Moments:
+        total = np.zeros(())
+        for first in range(0, len(chosen), _CLIPS_AT_A_TIME):
+            some = jnp.asarray(chosen[first : first + _CLIPS_AT_A_TIME])
+            inside = np.asarray(clips.mask(some))
+            x = np.asarray(self.taps(clips.gather(clips.features, some, self.context)))[inside]
+            y = np.asarray(clips.gather(clips.encoded["coefficients"], some))[inside]
+            total = total + np.hstack([x.T @ x, x.T @ y])
+        return total
+
+
+def _kernels(moments: Moments) -> Float[np.ndarray, "penalties inputs outputs"]:
+    gram, cross = np.hsplit(moments, [len(moments)])
+    variances, axes = np.linalg.eigh(gram)
+    shrunk = axes.T @ cross / (variances + _PENALTIES[:, None] * variances.sum())[..., None]
+    return axes @ shrunk
+
+
+def _errors(
+    kernels: Float[np.ndarray, "penalties inputs outputs"], moments: Moments
+) -> Float[np.ndarray, " penalties"]:
+    """Each kernel's summed squared error, less that of predicting zero."""
+    gram, cross = np.hsplit(moments, [len(moments)])
+    return np.sum(kernels * (gram @ kernels - 2 * cross), axis=(1, 2))

@@ -1,0 +1,1 @@
+"""Recordings, corpora and their splits, in memory. Nothing here reads a file or imports JAX."""

@@ -1,0 +1,1 @@
+"""From files of distances or contours to a corpus of tongue shapes. `loading` joins the steps."""

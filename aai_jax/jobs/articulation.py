@@ -1,0 +1,144 @@
+"""Where the two papers join: MRI frames to tongue shapes, and on to a tongue run's vowel map."""
+
+import dataclasses
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Real
+
+from aai_jax.data.recording import Recording
+from aai_jax.data.tongue.grid import LINES
+from aai_jax.errors import InputError
+from aai_jax.formats.outputs import is_export, is_run
+from aai_jax.jobs.export import TONGUE_FOLDER, copy_model
+from aai_jax.tongue.model import TongueModel, VowelMap
+from aai_jax.tongue.tracing import Tongue, Tracing, trace
+from aai_jax.training.runs import RunFolder
+
+log = logging.getLogger(__name__)
+
+_SAMPLED_FRAMES = 4000  # Enough for a mean shape.
+_BLOCKS_PER_TRACING = 64  # Tracing sets its levels from the frames, so it needs a good many.
+
+
+@dataclasses.dataclass(frozen=True)
+class Articulation:
+    """One speaker's wall, and optionally a map with the offset that fits the speaker to it."""
+
+    wall: Float[np.ndarray, "points 2"]
+    mm_per_pixel: float
+    tongue: TongueModel | None = None
+    offset: Float[np.ndarray, " lines"] | float = 0.0
+
+    def follow(self, blocks: Iterable[Real[np.ndarray, "_time height width"]]) -> Tongue:
+        """The tongue through a video of any length, which arrives in blocks."""
+        stream, parts = iter(blocks), []
+        while group := list(itertools.islice(stream, _BLOCKS_PER_TRACING)):
+            parts.append(trace(np.concatenate(group), self.wall, self.mm_per_pixel))
+        distances, points = Tracing(*map(np.concatenate, zip(*parts, strict=True)))
+        codes = self.tongue.encode(distances + self.offset) if self.tongue else None
+        return Tongue(distances, points, codes)
+
+    def vowel_map(self) -> VowelMap | None:
+        return self.tongue.vowels if self.tongue else None
+
+    def with_map(
+        self, tongue: TongueModel, mean_speech_frame: Float[np.ndarray, "height width"]
+    ) -> "Articulation":
+        """A map of somebody else's vowels is centred on this speaker, as it is in training."""
+        offset = tongue.statistics.mean - self.follow([mean_speech_frame[None]]).distances[0]
+        if np.sqrt(np.mean(offset**2)) > tongue.statistics.spread:
+            log.info("The tongue run's mean shape is not this speaker's, so the map is centred.")
+            return dataclasses.replace(self, tongue=tongue, offset=offset)
+        return dataclasses.replace(self, tongue=tongue)
+
+
+def open_wall(wall: str, mm_per_pixel: float) -> Articulation:
+    """`wall` is a CSV of x,y pixels, or the word phantom."""
+    if wall == "phantom":
+        from aai_jax import phantom
+
+        return Articulation(phantom.wall(), mm_per_pixel or phantom.MM_PER_PIXEL)
+    if not mm_per_pixel > 0:
+        raise InputError(
+            "a wall needs mm_per_pixel too: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus"
+        )
+    from aai_jax.formats.walls import read_wall
+
+    return Articulation(read_wall(wall), mm_per_pixel)
+
+
+def open_tongue_run(path: str | Path) -> TongueModel:
+    run = RunFolder.open(path)
+    if run.config.task != "tongue":
+        raise InputError(f"{path} is not a tongue run")
+    tongue = TongueModel.load(run)
+    if tongue.lines != LINES:
+        raise InputError(f"{path} models {tongue.lines} grid lines, but tracing gives {LINES}")
+    return tongue
+
+
+def plan_tongue_copy(run: RunFolder) -> Callable[[], None]:
+    """Checks that the run may keep a copy of `shapes.tongue_run`, and returns what makes it."""
+    if not run.config.shapes.tongue_run:
+        return lambda: None
+    source, copy = Path(run.config.shapes.tongue_run), run.path / TONGUE_FOLDER
+    open_tongue_run(source)
+    if source.resolve() == copy.resolve():
+        return lambda: None
+    if copy.exists() and not _is_own_copy(run, copy):
+        raise InputError(
+            f"{copy} is where the run would keep its copy of shapes.tongue_run, but holds "
+            "something else; move it, or choose another --workdir"
+        )
+    return lambda: copy_model(RunFolder.open(source), copy)
+
+
+def _is_own_copy(run: RunFolder, copy: Path) -> bool:
+    if not ((run.path / "config.json").exists() and is_export(copy)) or copy.is_symlink():
+        return False
+    was_given = Path(RunFolder.open(run.path).config.shapes.tongue_run).resolve() == copy.resolve()
+    return not was_given and {each.name for each in copy.iterdir()} == {
+        "config.json",
+        "checkpoints",
+    }
+
+
+def to_facts(articulation: Articulation, train: Sequence[Recording]) -> dict[str, Any]:
+    """What a run keeps, so that it traces after the wall's file and the data are gone."""
+    stride = -(-sum(len(each.frames) for each in train) // _SAMPLED_FRAMES)
+    traced = articulation.follow([np.concatenate([each.frames[::stride] for each in train])])
+    return {
+        "wall": articulation.wall,
+        "mm_per_pixel": articulation.mm_per_pixel,
+        "mean_shape": np.nanmean(traced.distances, axis=0),
+    }
+
+
+def for_run(
+    run: RunFolder,
+    mean_speech_frame: Float[np.ndarray, "height width"],
+    wall: str = "",
+    mm_per_pixel: float = 0.0,
+    tongue_run: Path | None = None,
+) -> Articulation | None:
+    """The run's own wall and map, unless others are given. None where there is no wall."""
+    stored = run.facts.get("shapes", {})
+    mm_per_pixel = mm_per_pixel or stored.get("mm_per_pixel", 0.0)
+    if wall:
+        articulation = open_wall(wall, mm_per_pixel)
+    elif stored:
+        articulation = Articulation(np.array(stored["wall"]), mm_per_pixel)
+    elif tongue_run:
+        raise InputError("a tongue run needs a wall too: give --wall and --mm_per_pixel")
+    else:
+        return None
+    if not tongue_run and is_run(run.path / TONGUE_FOLDER):
+        tongue_run = run.path / TONGUE_FOLDER
+    if not tongue_run:
+        return articulation
+    return articulation.with_map(open_tongue_run(tongue_run), mean_speech_frame)

@@ -1,0 +1,136 @@
+"""Auditing a corpus, with a page that has a picture of each fault."""
+
+import dataclasses
+import logging
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from aai_jax.data.recording import Recording
+from aai_jax.errors import InputError
+from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
+from aai_jax.formats.files import write_json
+from aai_jax.formats.outputs import check_outputs
+from aai_jax.inversion.audit import Finding, Problem, audit
+from aai_jax.jobs.process import library_call
+
+log = logging.getLogger(__name__)
+
+
+class Findings(list[Finding]):
+    """A list of findings. Its `notes` concern the whole corpus."""
+
+    def __init__(self, findings: Sequence[Finding], notes: Sequence[str]) -> None:
+        super().__init__(findings)
+        self.notes = tuple(notes)
+
+
+@library_call()
+def check(
+    data: Any,
+    *,
+    speaker: str = "",
+    include: str = "",
+    frame_rate: float = 0.0,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Findings:
+    """A finding for each recording, and for each file that cannot be used.
+
+    Args:
+        data: A path, a corpus or a list of recordings. Tongue shapes get one finding, whose
+            problems are the shapes that training would leave out.
+        speaker: Which one, where the path holds several.
+        include: A glob that chooses recordings.
+        frame_rate: The true rate, where the headers are wrong.
+        out: A `.html` page, or a `.json`, which gets the page beside it.
+        overwrite: Whether those files may be replaced.
+    """
+    files = _planned_files(out)
+    check_outputs(files, [], overwrite)
+    if frame_rate and not 1 <= frame_rate < 1000:
+        raise InputError(f"the frame rate must be in frames a second, not {frame_rate}")
+    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
+    source = _read(path, speaker, include, frame_rate) if path else _given(data)
+    findings = _with_files(audit(source.recordings), source.skipped)
+    for note in source.notes:
+        log.warning("%s", note)
+
+    for file in files:
+        if file.suffix.lower() == ".json":
+            content = {"recordings": [each.to_json() for each in findings], "notes": source.notes}
+            write_json(file, content | {"simulated": source.simulated})
+        else:
+            from aai_jax.reports.audit import write_audit_page
+
+            name = path.resolve().name if path else "the corpus"
+            title = f"{name} (simulated)" if source.simulated else name
+            write_audit_page(file, title, source.recordings, findings, source.notes)
+    return Findings(findings, source.notes)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    recordings: Sequence[Recording]
+    skipped: Sequence[tuple[str, str]]
+    simulated: bool
+    notes: Sequence[str] = ()
+
+
+def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
+    if out is None:
+        return []
+    path = Path(out)
+    if path.suffix.lower() not in (".json", ".html"):
+        raise InputError(f"cannot write {path}; --out must end in .json or .html")
+    return [path] if path.suffix.lower() == ".html" else [path, path.with_suffix(".html")]
+
+
+def _read(path: Path, speaker: str, include: str, frame_rate: float) -> _Source:
+    from aai_jax.formats.listing import holds_shapes
+
+    if holds_shapes(path) or (str(path) == "phantom" and not path.exists()):
+        from aai_jax.jobs.load import load_corpus
+
+        return _given(load_corpus(path, speaker=speaker, include=include))
+    try:
+        files = find_corpus(path, speaker, include)
+    except InputError as error:
+        raise InputError(_with_flags(str(error))) from error
+    recordings, skipped = read_corpus(files, frame_rate)
+    try:
+        _, skipped = keep_consistent(path, recordings, skipped, bool(frame_rate))
+    except InputError as error:
+        note = f"Training would stop: {_with_flags(str(error))}"
+        stops = [(recordings[0].name, "training would stop at it")] if len(recordings) == 1 else []
+        return _Source(recordings, [*skipped, *stops], files.simulated, [note])
+    return _Source(recordings, skipped, files.simulated)
+
+
+def _given(data: Any) -> _Source:
+    from aai_jax.data.tongue.shapes import ShapeCorpus, is_loss
+    from aai_jax.jobs.inversion.corpora import as_corpus
+
+    if isinstance(data, ShapeCorpus):
+        return _Source(
+            [], [("shapes", note) for note in data.notes if is_loss(note)], data.simulated
+        )
+    corpus = as_corpus(data)
+    return _Source(corpus.recordings, corpus.skipped, corpus.simulated)
+
+
+def _with_flags(advice: str) -> str:
+    """The readers name a config's settings, which are options here."""
+    return re.sub(r" data\.(speaker|include|frame_rate)\b", r" --\1", advice)
+
+
+def _with_files(findings: Sequence[Finding], skipped: Sequence[tuple[str, str]]) -> list[Finding]:
+    """Adds the files that cannot be used to the findings on those that can."""
+    by_name = {finding.name: finding for finding in findings}
+    for name, reason in skipped:
+        finding = by_name.get(name, Finding(name, 0.0))
+        problem = Problem("file", 0.0, finding.seconds, _with_flags(reason))
+        by_name[name] = dataclasses.replace(finding, problems=(*finding.problems, problem))
+    return list(by_name.values())

@@ -1,0 +1,1 @@
+"""The speech-to-MRI task: its corpora, their preparation, training and results."""

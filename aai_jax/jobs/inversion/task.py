@@ -1,0 +1,216 @@
+"""The speech-to-MRI `Task`."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import Recording, whole_name
+from aai_jax.data.splits import SPLIT_RULE, repeated_in_training
+from aai_jax.errors import InputError
+from aai_jax.inversion import fitting, front_ends, networks
+from aai_jax.inversion.audit import Auditor, Finding, shows_head
+from aai_jax.inversion.constants import Utterance
+from aai_jax.inversion.model import InversionModel, describe_speaker
+from aai_jax.jobs import articulation
+from aai_jax.jobs.inversion import corpora, preparation
+from aai_jax.jobs.inversion.corpora import load_corpus
+from aai_jax.jobs.inversion.preparation import Audit
+from aai_jax.jobs.inversion.results import Results, write_report, write_scores
+from aai_jax.jobs.tasks import OwnParts
+from aai_jax.presets.settings import with_settings
+from aai_jax.sweeps import published
+from aai_jax.sweeps.results import DataFacts
+from aai_jax.training import driver, losses, optimizers
+from aai_jax.training.modules import Choice
+from aai_jax.training.runs import RunFolder
+from aai_jax.training.sharding import is_main_process, local_copy
+
+__all__ = ["load_corpus", "write_report", "write_scores"]
+
+log = logging.getLogger(__name__)
+
+load_model = InversionModel.load
+
+
+def check_config(config: ConfigDict, parts: OwnParts) -> None:
+    if parts.network is None:
+        networks.find(config.model.name)
+    if parts.loss is None:
+        losses.find(config.loss.name)
+    if parts.optimizer is None:
+        optimizers.find(config.train.optimizer)
+    optimizers.Schedule(config.train.schedule)
+
+
+def identify(config: ConfigDict, corpus: Corpus) -> DataFacts:
+    front_ends.build(config.features.to_dict())  # Downloads any encoder.
+    return _data_facts(corpus, corpus.fingerprint())
+
+
+def train(run: RunFolder, corpus: Corpus, parts: OwnParts) -> Results | None:
+    config, frame_rate = run.config, corpus.train[0].frame_rate
+    earlier = InversionModel.load(run, parts.network) if run.has_model else None
+    facts, copy_tongue_run = _facts(run, corpus), articulation.plan_tongue_copy(run)
+    front_end = earlier.front_end if earlier else front_ends.build(config.features.to_dict())
+    audit = _resumed_audit(run, corpus) if earlier else Audit.of(corpus)
+    if not config.data.allow_mixed:
+        _refuse_strangers(audit.findings)
+    audit.warn(config.data.repair)
+    constants, utterances = preparation.prepare(
+        config, corpus, audit, front_end, earlier.constants if earlier else None
+    )
+
+    shape = constants.target.output_shape
+    network = networks.build(config.model.to_dict(), shape, frame_rate, parts.network)
+    validation = utterances.get("valid_repaired") or utterances["valid"]
+    state, data = fitting.set_up(
+        config, network, constants, utterances.pop("train"), validation, parts.loss, parts.optimizer
+    )
+    run = run.with_facts(facts).with_optimizer(parts.optimizer, state.params)
+
+    def start() -> None:
+        if is_main_process():
+            run.write()
+            copy_tongue_run()
+            if not (earlier and preparation.stored_auditor(run)):
+                audit.save(run)
+
+    saved = constants.to_checkpoint()
+    state = driver.train(state, data, run.path, config.train.max_epochs, saved, start)
+    if not is_main_process():
+        return None
+    variables = local_copy({"params": state.best_params, **state.best_collections})
+    speaker = describe_speaker(run.facts)
+    model = InversionModel(front_end, network, variables, constants, frame_rate, speaker)
+    run.with_facts({"probe": model.probe()}).write()
+    results = Results.of(run, model, corpus, audit, utterances, _leak_cautions(corpus))
+    if state.epoch:
+        log.info("Training kept the weights of epoch %d of %d.", state.best_epoch, state.epoch)
+    return results
+
+
+def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
+    model = InversionModel.load(run, network)
+    if data is None:
+        data = corpora.own_corpus(run)
+        is_own = True
+    else:
+        is_own = isinstance(data, Corpus) and data.fingerprint() == run.fingerprint
+    if is_own:
+        corpus, audit = data, Audit.restore(run, data)
+    else:
+        corpus = corpora.as_test(data, run)
+        audit = _audit_others(run, model, corpus)
+    audit.warn(run.config.data.repair)
+    held_out = dataclasses.replace(corpus, train=())
+    _, utterances = preparation.prepare(
+        run.config, held_out, audit, model.front_end, model.constants
+    )
+    cautions = _leak_cautions(corpus) if is_own else _cautions(run, model, utterances["test"])
+    return Results.of(run, model, corpus, audit, utterances, cautions)
+
+
+def _data_facts(corpus: Corpus, fingerprint: str) -> DataFacts:
+    is_usc_timit, test_set = published.is_the_papers_data(corpus), corpus.fingerprint(["test"])
+    return DataFacts(corpus.speaker, corpus.simulated, is_usc_timit, fingerprint, test_set)
+
+
+def _facts(run: RunFolder, corpus: Corpus) -> dict[str, Any]:
+    config, first, data = run.config, corpus.train[0], _data_facts(corpus, run.fingerprint)
+    facts = {
+        "speaker": corpus.speaker,
+        "simulated": corpus.simulated,
+        "is_usc_timit": data.is_usc_timit,
+        "test_set": data.test_set,
+        "image_shape": first.image_shape,
+        "frame_rate": first.frame_rate,
+        "source": Path(config.data.path).name,
+        "trained_on": [each.name for each in corpus.train],
+        "probe": None,  # Until training has ended, as the best weights may still change.
+    }
+    is_phantom = config.data.path == corpora.PHANTOM
+    if wall := config.shapes.wall or (corpora.PHANTOM if is_phantom else ""):
+        tracer = articulation.open_wall(wall, config.shapes.mm_per_pixel)
+        facts["shapes"] = articulation.to_facts(tracer, corpus.train)
+    if config.shapes.tongue_run and "shapes" not in run.facts | facts:
+        raise InputError("shapes.tongue_run needs shapes.wall and shapes.mm_per_pixel too")
+    return facts
+
+
+def _refuse_strangers(findings: Sequence[Finding]) -> None:
+    if strangers := [each for each in findings if each.speaker != 0]:
+        raise InputError(
+            f"{strangers[0].name}: {strangers[0].problems[0].message}. Choose one speaker with "
+            "data.speaker or data.include, or set data.allow_mixed=True"
+        )
+
+
+def _resumed_audit(run: RunFolder, corpus: Corpus) -> Audit:
+    """Refuses to train on where the first release let test data reach training."""
+    config, held_out = run.config, [*corpus.valid, *corpus.test]
+    is_old_split = config.data.split_rule != SPLIT_RULE and corpus.settings
+    if is_old_split and (repeated := repeated_in_training(corpus.train, held_out)):
+        # A split by folders is the user's own choice, and is the same under either rule.
+        today = load_corpus(with_settings(config, {"data.split_rule": SPLIT_RULE}))
+        if today.fingerprint() != run.fingerprint:
+            name, trained = repeated[0]
+            raise run.cannot_resume(f"it holds out {name} but trains on its repetition {trained}")
+    audit = Audit.restore(run, corpus)
+    saw_every_split = config.data.repair and preparation.stored_auditor(run) is None
+    if saw_every_split and not audit.owes_nothing_to_the_test_split(corpus):
+        raise run.cannot_resume("its recordings were repaired by an audit that saw the test data")
+    return audit
+
+
+def _audit_others(run: RunFolder, model: InversionModel, corpus: Corpus) -> Audit:
+    """Audits recordings that the run has not seen, and refuses those of another person."""
+    if auditor := preparation.stored_auditor(run):
+        audit = Audit(auditor, [auditor.check(each) for each in corpus.test])
+        strangers = [each.name for each in audit.findings if each.speaker is None]
+    else:
+        auditor, findings = Auditor.fit(corpus.test)
+        is_ours = functools.partial(shows_head, mean_frame=np.asarray(model.constants.target.mean))
+        is_mixed = run.config.data.allow_mixed  # Its mean frame may then be of nobody.
+        strangers = [each.name for each in corpus.test if not is_mixed and not is_ours(each)]
+        speaker = None if is_mixed else 0
+        audit = Audit(auditor, [dataclasses.replace(each, speaker=speaker) for each in findings])
+    is_named_otherwise = corpus.speaker and run.facts["speaker"] not in ("", corpus.speaker)
+    if strangers or (is_named_otherwise and not run.facts["simulated"]):
+        raise InputError(
+            f"{(strangers or [corpus.test[0].name])[0]} shows another speaker or another view than "
+            f"{run.path} learnt, so scores against its frames would mean nothing; to see what the "
+            "model makes of this voice, use predict"
+        )
+    return audit
+
+
+def _leak_cautions(corpus: Corpus) -> list[str]:
+    return [
+        f"{held_out} seems to repeat the text of {trained}, which trained; if so, the scores "
+        "flatter."
+        for held_out, trained in repeated_in_training(corpus.train, corpus.test)[:1]
+    ]
+
+
+def _cautions(run: RunFolder, model: InversionModel, scored: Sequence[Utterance]) -> list[str]:
+    """What a reader of scores on other data should know."""
+    first = scored[0]
+    warnings = model.warnings(first.recording.audio, first.features, first.level_db)
+    cautions = [f"{first.recording.name}: {warning}" for warning in warnings]
+    if "trained_on" not in run.facts:
+        return [
+            *cautions,
+            "An export does not know its training data; scores on that data flatter.",
+        ]
+    learnt = {it for name in run.facts["trained_on"] for it in (name, whole_name(name))}
+    recordings: list[Recording] = [each.recording for each in scored]
+    if seen := ", ".join([each.name for each in recordings if each.name in learnt][:3]):
+        cautions.append(f"Training also had {seen}; if that is the same data, the scores flatter.")
+    return cautions

@@ -1,0 +1,50 @@
+"""Opening a corpus or a trained model."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from aai_jax import presets
+from aai_jax.errors import InputError
+from aai_jax.jobs.process import library_call
+from aai_jax.jobs.tasks import task_of
+from aai_jax.presets.settings import checked
+from aai_jax.training.modules import Choice
+from aai_jax.training.runs import RunFolder
+
+_PRESETS = {"inversion": presets.inverter, "tongue": presets.tongue}
+
+
+@library_call()
+def load(run_dir: str | PathLike[str], *, network: Choice | None = None) -> Any:
+    """The `InversionModel` or `TongueModel` of a run folder, with its best weights.
+
+    No code runs from the folder, so a `network` that was passed to `train` is passed here again.
+    """
+    run = RunFolder.open(run_dir)
+    return task_of(run.config).load_model(run, network)
+
+
+@library_call()
+def load_corpus(
+    path: str | PathLike[str], *, task: str = "", seed: int = 0, **settings: Any
+) -> Any:
+    """Reads and divides recordings into a `Corpus`, or tongue shapes into a `ShapeCorpus`.
+
+    Args:
+        path: Whatever `data.path` can be.
+        task: "inversion" or "tongue". By default, the kind of the files decides.
+        seed: Deals tongue shapes to the splits.
+        **settings: Other keys of `config.data`, such as `speaker="m1"` or `scale=0.2`.
+    """
+    from aai_jax.formats.listing import holds_shapes  # Loading a model needs no video library.
+
+    task = task or ("tongue" if holds_shapes(Path(path).expanduser()) else "inversion")
+    if task not in _PRESETS:
+        raise InputError(f"task must be {' or '.join(_PRESETS)}, not {task!r}")
+    given = {"path": path} | settings
+    changes = {
+        f"data.{key}": str(it) if isinstance(it, PathLike) else it for key, it in given.items()
+    }
+    config = checked(_PRESETS[task](), changes | {"seed": seed})
+    return task_of(config).load_corpus(config)

@@ -1,0 +1,121 @@
+"""From files of speech to MRI video, an array, tongue shapes or a viewer page."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.errors import InputError, try_each
+from aai_jax.formats.audio import read_audio
+from aai_jax.formats.files import write_npy_blocks
+from aai_jax.formats.outputs import check_outputs
+from aai_jax.formats.video import PREDICTED, WRITABLE_SUFFIXES, to_uint8, write_video
+from aai_jax.inversion.images import Images
+from aai_jax.inversion.model import InversionModel
+from aai_jax.progress import progress
+from aai_jax.training.runs import RunFolder
+
+if TYPE_CHECKING:
+    from aai_jax.jobs.articulation import Articulation
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = (*WRITABLE_SUFFIXES, ".npy", ".html", ".csv")
+
+
+class ShapeOptions(NamedTuple):
+    """Each takes the place of the run's own."""
+
+    wall: str = ""
+    mm_per_pixel: float = 0.0
+    tongue_run: Path | None = None
+
+
+def predict_files(
+    workdir: Path,
+    sources: list[Path],
+    out: Path,
+    file_format: str | None,
+    shapes: ShapeOptions,
+    overwrite: bool,
+) -> None:
+    """Given a wall, the tongue's shapes are written too, as a `.csv` beside each output."""
+    outputs = _plan(sources, out, file_format)
+    run = RunFolder.open(workdir)
+    if run.config.task != "inversion":
+        raise InputError(f"{workdir} is a tongue run; predict needs a speech-to-MRI run")
+    has_wall = bool(shapes.wall or shapes.tongue_run or "shapes" in run.facts)
+    tables = [
+        path.with_suffix(".csv") for path in outputs.values() if path.suffix.lower() != ".csv"
+    ]
+    if not has_wall and not tables:
+        raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
+    inputs = [*sources, Path(shapes.wall), Path(run.config.shapes.wall)]
+    check_outputs([*outputs.values(), *(tables if has_wall else ())], inputs, overwrite)
+
+    model, tracer = InversionModel.load(run), None
+    if has_wall:
+        from aai_jax.jobs import articulation
+
+        tracer = articulation.for_run(run, model.constants.mean_speech_frame, *shapes)
+    try_each(lambda source: _predict(model, tracer, source, outputs[source]), outputs)
+
+
+def _plan(sources: list[Path], out: Path, file_format: str | None) -> dict[Path, Path]:
+    """The file to write for each input."""
+    for source in sources:
+        if not source.is_file():
+            raise InputError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}")
+    if out.is_dir() or not out.suffix:
+        return {source: out / f"{source.stem}.{file_format or 'mp4'}" for source in sources}
+    if out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--out must be a folder or end in {', '.join(SUFFIXES)}, not {out.name}")
+    if file_format and out.suffix.lower() != f".{file_format}":
+        raise InputError(f"--format={file_format} contradicts {out.name}; it is for a folder")
+    if len(sources) > 1:
+        raise InputError(f"there are {len(sources)} inputs, so --out must be a folder")
+    return {sources[0]: out}
+
+
+def _predict(model: InversionModel, tracer: Articulation | None, source: Path, out: Path) -> None:
+    suffix, audio = out.suffix.lower(), read_audio(source)
+    if suffix == ".html":
+        from aai_jax.reports import viewer
+
+        if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
+            raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
+    rows, warnings = model.analyse(audio)
+    notes = [f"{PREDICTED} from sound: the vocal tract of {model.speaker}.", *warnings]
+
+    def blocks(work: str) -> Iterator[Images]:
+        with progress(None, work, total=len(rows), unit="frame") as bar:
+            for block in model.predict_blocks(rows):
+                yield block
+                bar.update(len(block))
+
+    tongue = tracer.follow(blocks("tracing")) if tracer else None
+    frames = (frame for block in blocks("predicting") for frame in to_uint8(block))
+    if suffix == ".npy":
+        write_npy_blocks(out, (len(rows), *model.image_shape), blocks("predicting"), notes[0])
+    elif suffix == ".html":
+        panels = [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
+        wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
+        data = viewer.viewer_data(panels, audio, model.frame_rate, (), wall, vowels)
+        viewer.write_viewer(out, source.name, notes, data)
+    elif suffix != ".csv":
+        write_video(out, frames, model.frame_rate, audio, " ".join(notes))
+    table = out if suffix == ".csv" else out.with_suffix(".csv")
+    if tongue:
+        from aai_jax.formats.shapes import write_shapes
+
+        distances, points, codes = tongue
+        write_shapes(table, distances, points, model.frame_rate, codes=codes, predicted=True)
+    written = f"{out} and {table}" if tongue and table != out else out
+    log.info("%s: %d frames. %s", written, len(rows), notes[0])
+    for warning in warnings:
+        log.warning("Warning, %s: %s", source.name, warning)

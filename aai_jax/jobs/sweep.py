@@ -1,0 +1,185 @@
+"""A sweep: many runs, one table."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from aai_jax.errors import InputError
+from aai_jax.formats.files import write_text
+from aai_jax.jobs import configs, sweep_trials
+from aai_jax.jobs.inversion import corpora
+from aai_jax.progress import progress
+from aai_jax.reports.sweep import write_report
+from aai_jax.reports.sweep_tables import Comparison
+from aai_jax.sweeps import Sweep, local, results
+from aai_jax.sweeps.results import DataFacts
+from aai_jax.sweeps.slurm import Queue
+from aai_jax.sweeps.trials import Trial
+from aai_jax.training import runs
+from aai_jax.training.history import read_history
+
+log = logging.getLogger(__name__)
+
+_OWN_FILES = ("results.csv", "table.tex", "report.html", "figures")
+
+
+class Plan(NamedTuple):
+    config_file: Path
+    sweep: Sweep
+    flags: dict[str, str]  # The settings that every trial was given.
+    workdir: Path
+    trials: list[Trial]
+    notes: list[str]
+
+
+def plan_sweep(config: str, overrides: Mapping[str, str], workdir: Path, download: bool) -> Plan:
+    """Lists the trials of a sweep's config file. `overrides` may include `slurm.*`."""
+    for_slurm = {key: it for key, it in overrides.items() if key.startswith("slurm.")}
+    flags = {key: it for key, it in overrides.items() if key not in for_slurm}
+    sweep = sweep_trials.load_sweep(config, for_slurm)
+    trials = sweep_trials.expand(sweep, flags, workdir)
+    if download:
+        for trial in trials:
+            corpora.download_unless_present(trial.config.data)
+    trials, notes = sweep_trials.fit_to_speakers(trials)
+    if notes and (wanted := flags.get("data.speaker")):
+        raise InputError(f"the data has no speaker {wanted}; leave out --config.data.speaker")
+    for note in notes:
+        log.warning("%s", note)
+    trials = list(map(sweep_trials.continued, trials))
+    return Plan(configs.find_config(config).absolute(), sweep, flags, workdir, trials, notes)
+
+
+def dry_run(plan: Plan) -> dict[str, str]:
+    """The status of each trial, by name. Nothing is written."""
+    _check_folder(plan.workdir, plan.trials, {})
+    for path in sorted({trial.config.data.path for trial in plan.trials} - {"", corpora.PHANTOM}):
+        if not Path(path).exists():
+            log.warning("Warning: %s does not exist, so its trials would fail.", path)
+    outcomes = {trial.name: trial.outcome() for trial in plan.trials}
+    return {name: outcome.status if outcome else "to run" for name, outcome in outcomes.items()}
+
+
+def prepare_only(plan: Plan) -> None:
+    facts, faults = sweep_trials.prepare(plan.trials)
+    if faults:
+        raise _summed_up(faults, of_all=not facts)
+    log.info("Prepared all that the %d trials need.", len(plan.trials))
+
+
+def run_sweep(plan: Plan, on_slurm: bool, trial_reports: bool) -> Comparison:
+    """Runs the trials that are not settled yet, and writes the tables and the report."""
+    workdir, trials = plan.workdir, plan.trials
+    queue = Queue(workdir, plan.sweep.slurm) if on_slurm else None
+    facts, faults = sweep_trials.prepare(trials)
+    if not facts:
+        raise _summed_up(faults, of_all=True)
+    _check_folder(workdir, trials, facts)
+    run_trial = functools.partial(sweep_trials.run_trial, plan.config_file, trial_reports)
+    with runs.claim(workdir):
+        (workdir / "trials").mkdir(exist_ok=True)
+        for trial, fault in faults.items():
+            trial.record("failed", str(fault).partition("\n")[0])
+            log.warning("failed    %s: %s", trial.name, fault)
+        if queue:
+            _run_on_slurm(run_trial, list(facts), queue)
+        else:
+            _run_here(run_trial, list(facts))
+        ended = results.gather(trials, facts)
+        comparison = Comparison.of(ended, plan.sweep.paper_tables)
+        results.write_results(workdir / "results.csv", ended, results.varied_keys(trials))
+        write_text(workdir / "table.tex", comparison.latex())
+        write_report(workdir, plan.config_file.stem, comparison, plan.flags, plan.notes)
+    log.info("\n%s\n", comparison)
+    log.info("Tables: %s and table.tex", workdir / "results.csv")
+    log.info("Report: %s", workdir / "report.html")
+    if not any(each.scores for each in ended):
+        raise InputError(f"no trial finished; {trials[0].name}: {ended[0].outcome.message}")
+    return comparison
+
+
+def _summed_up(faults: Mapping[Trial, InputError], of_all: bool) -> InputError:
+    causes = {str(fault): trial.name for trial, fault in faults.items()}
+    if len(causes) == 1 and of_all:
+        return InputError(*causes)
+    return InputError("; ".join(f"{name}: {cause}" for cause, name in causes.items()))
+
+
+def _check_folder(workdir: Path, trials: Sequence[Trial], facts: Mapping[Trial, DataFacts]) -> None:
+    """Stops before anything runs, so that no table mixes old settings or data with new."""
+    if not any(workdir.glob("trials/*/outcome.json")) and not any(workdir.glob("trials/*/log.txt")):
+        for name in ("config.json", *_OWN_FILES):
+            if (workdir / name).exists():
+                raise InputError(f"{workdir} holds {name} but no sweep; choose another --workdir")
+    listed = {trial.folder.name for trial in trials}
+    finished = (scores.parent.name for scores in workdir.glob("trials/*/metrics.json"))
+    if dropped := sorted(set(finished) - listed):
+        raise InputError(
+            f"{workdir} holds finished trials that this sweep would drop from its results, such as "
+            f"{dropped[0]}; choose another --workdir"
+        )
+    for trial in trials:
+        earlier = runs.check_resumable(trial.folder, trial.config)
+        if earlier and trial in facts:
+            earlier.require_data(facts[trial].fingerprint)
+
+
+def _reopen(trials: Sequence[Trial]) -> list[Trial]:
+    pending = [trial for trial in trials if not trial.is_settled()]
+    for trial in pending:
+        trial.reopen()
+    log.info("%d of %d trials to run.", len(pending), len(trials))
+    return pending
+
+
+def _run_here(run_trial: Callable[[Trial], None], trials: Sequence[Trial]) -> None:
+    def on_death(trial: Trial, how: str) -> None:
+        hint = "; was memory short?" if how == "SIGKILL" else ""
+        trial.record("failed", f"its process ended with {how}{hint}")
+
+    if pending := _reopen(trials):
+        devices = local.device_environments()
+        log.info("%d at a time; each has a log, such as %s", len(devices), pending[0].log_file)
+        with contextlib.closing(local.run_each(run_trial, pending, devices, on_death)) as ticks:
+            _follow(pending, ticks)
+
+
+def _run_on_slurm(
+    run_trial: Callable[[Trial], None], trials: Sequence[Trial], queue: Queue
+) -> None:
+    if earlier := queue.count():
+        log.info("Waiting for %d jobs that this sweep submitted before.", earlier)
+        _follow([trial for trial in trials if not trial.outcome()], queue.wait())
+    if pending := _reopen(trials):
+        queue.submit(run_trial, pending)
+        log.info("Submitted. The jobs outlive this command; to stop: scancel --name=%s", queue.name)
+        for trial in _follow(pending, queue.wait()):
+            trial.record("failed", f"its job ended early; Slurm's logs are in {queue.logs}")
+
+
+def _follow(trials: Sequence[Trial], ticks: Iterator[None]) -> list[Trial]:
+    """Shows progress until `ticks` ends. Returns the trials that have no outcome by then."""
+    left = list(trials)
+
+    def look() -> None:
+        for trial in list(left):
+            if outcome := trial.outcome():
+                left.remove(trial)
+                bar.clear()
+                log.info(
+                    "%-10s%s",
+                    outcome.status,
+                    ": ".join(filter(None, [trial.name, outcome.message])),
+                )
+                bar.update()
+        epochs = [str(len(rows)) for trial in left if (rows := read_history(trial.folder))]
+        bar.set_postfix_str(f"at epoch {', '.join(epochs[:8])}" if epochs else "")
+
+    with progress(None, "trials", total=len(trials), unit="trial", delay=0) as bar:
+        for _ in ticks:
+            look()
+        look()
+    return left

@@ -1,0 +1,90 @@
+"""A speech-to-MRI run's page, with its figures and its video."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import Recording, crop_phones
+from aai_jax.formats.video import PREDICTED, write_video
+from aai_jax.inversion.audit import Finding
+from aai_jax.inversion.example import Example
+from aai_jax.inversion.model import describe_speaker
+from aai_jax.inversion.scoring import SCORE_NAMES, SETS
+from aai_jax.presets.settings import flat_settings
+from aai_jax.reports import audit
+from aai_jax.reports import inversion_figures as figures
+from aai_jax.reports.pages import data_url, write_page
+from aai_jax.reports.panels import side_by_side
+from aai_jax.reports.style import publish
+from aai_jax.reports.viewer import Panel, viewer_data
+from aai_jax.tongue.model import VowelMap
+from aai_jax.training.history import read_history
+from aai_jax.training.runs import RunFolder
+
+
+class Showcase(NamedTuple):
+    """The stretch of test data that the page shows. The panels are real and predicted frames."""
+
+    recording: Recording
+    example: Example
+    panels: Sequence[Panel]
+    wall: Float[np.ndarray, "points 2"] | None
+    vowels: VowelMap | None
+
+
+def write_report(
+    out: Path,
+    run: RunFolder,
+    corpus: Corpus,
+    findings: Sequence[Finding],
+    scores: Mapping[str, Any],
+    verdict: str,
+    shown: Showcase,
+) -> None:
+    """Writes `report.html`, `prediction.mp4` and `figures/`."""
+    recording, example, speaker = shown.recording, shown.example, describe_speaker(run.facts)
+    rate, videos = recording.frame_rate, {panel.title: panel.frames for panel in shown.panels}
+    example.save(out / "figures" / "example.npz")
+    comment = f"{PREDICTED}: the vocal tract of {speaker}"
+    write_video(out / "prediction.mp4", side_by_side(videos), rate, recording.audio, comment)
+
+    curves = {"predicted": example.model, figures.MEAN_FRAME: example.mean_frame}
+    plots = {
+        "frames": figures.frame_strip(videos, rate, example.is_speech),
+        "scores_over_time": figures.scores_over_time(curves, rate, example.is_speech),
+    }
+    baseline = scores.get("valid_repaired_mean_frame") or scores.get("valid_mean_frame")
+    if baseline and (history := read_history(run.path)):
+        loss = run.config.loss
+        is_squared_error = loss.name == "mse" and not (loss.ssim or loss.cw_ssim)
+        plots["loss"] = figures.loss_curves(history, baseline["nmse"] if is_squared_error else None)
+    if scores.get("shapes"):
+        plots["shapes"] = figures.errors_by_line(scores["shapes"]["per_line"])
+
+    phones = crop_phones(recording.phones, 0, len(example.real) / rate)
+    write_page(
+        out / "report.html",
+        "inversion.html",
+        model_name=run.config.model.name,
+        speaker=speaker,
+        verdict=verdict,
+        check=audit.summarise(findings),
+        findings=findings,
+        repaired=run.config.data.repair,
+        skipped=corpus.skipped,
+        scores=scores,
+        score_names=SCORE_NAMES,
+        score_rows=SETS,
+        example_name=recording.name,
+        viewer_data=viewer_data(
+            shown.panels, recording.audio, rate, phones, shown.wall, shown.vowels
+        ),
+        video=data_url("video/mp4", (out / "prediction.mp4").read_bytes()),
+        figures={name: publish(it, out / "figures" / f"{name}.pdf") for name, it in plots.items()},
+        splits=corpus.describe(),
+        settings={key: it for key, it in flat_settings(run.config).items() if it is not None},
+    )

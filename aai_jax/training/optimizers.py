@@ -1,0 +1,89 @@
+"""Optimisers and learning-rate schedules. A user's own optimiser joins with `@register("name")`."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int, PyTree
+
+from aai_jax.errors import InputError
+from aai_jax.registry import Registry
+
+# From the current learning rate to an optimiser, as `optax.sgd` is. The rate is traced, so trials
+# that differ only in it share their compiled code.
+Factory = Callable[[Float[Array, ""]], optax.GradientTransformation]
+
+
+@dataclasses.dataclass(frozen=True)
+class Adam:
+    """Adam, with decoupled weight decay on the kernels."""
+
+    epsilon: float = 1e-7  # Keras's, which the first paper used.
+    weight_decay: float = 0.0
+
+    def __call__(self, learning_rate: Float[Array, ""]) -> optax.GradientTransformation:
+        if not self.weight_decay:
+            return optax.adam(learning_rate, eps=self.epsilon)
+        return optax.adamw(
+            learning_rate, eps=self.epsilon, weight_decay=self.weight_decay, mask=_is_kernel
+        )
+
+
+def _is_kernel(params: PyTree) -> PyTree:
+    """By name, since an ensemble's stacked biases are matrices too."""
+    return jax.tree.map_with_path(lambda path, _: "kernel" in str(path[-1]), params)
+
+
+@dataclasses.dataclass(frozen=True)
+class Complete:
+    """An optimiser that brings its own learning rate."""
+
+    optimizer: optax.GradientTransformation
+
+    def __call__(self, _learning_rate: Float[Array, ""]) -> optax.GradientTransformation:
+        return self.optimizer
+
+
+_OPTIMIZERS = Registry[Factory]("optimiser", "optimizer", {"adam": Adam(), "sgd": optax.sgd})
+register, find = _OPTIMIZERS.register, _OPTIMIZERS.find
+
+_DECAYS = {
+    "constant": lambda _: optax.constant_schedule(1.0),
+    "cosine": lambda steps: optax.cosine_decay_schedule(1.0, steps),
+    "linear": lambda steps: optax.linear_schedule(1.0, 0.0, steps),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """The factor on the learning rate: it rises to 1 in the warm-up, and then decays to 0."""
+
+    decay: str = "constant"
+    warmup_steps: int = 0
+    decay_steps: int = 1
+
+    def __post_init__(self) -> None:
+        if self.decay not in _DECAYS:
+            raise InputError(f"train.schedule is one of {', '.join(_DECAYS)}, not {self.decay!r}")
+
+    def __call__(self, step: Int[Array, ""]) -> Float[Array, ""]:
+        warmup = jnp.minimum((step + 1) / max(self.warmup_steps, 1), 1)
+        return warmup * _DECAYS[self.decay](self.decay_steps)((step - self.warmup_steps).clip(0))
+
+
+def first_steps(optimizer: optax.GradientTransformation, params: PyTree) -> list[float]:
+    """The lengths of two steps on a fixed quadratic, by which a run recognises its optimiser."""
+
+    def bowl(params: PyTree) -> Float[Array, ""]:
+        return sum((jnp.mean((leaf - 1) ** 2) for leaf in jax.tree.leaves(params)), jnp.zeros(()))
+
+    def step(state: optax.OptState, _: None) -> tuple[optax.OptState, Array]:
+        value, gradients = jax.value_and_grad(bowl)(params)
+        updates, state = optax.with_extra_args_support(optimizer).update(
+            gradients, state, params, value=value, grad=gradients, value_fn=bowl
+        )
+        return state, optax.tree.norm(updates)
+
+    return jax.lax.scan(step, optimizer.init(params), length=2)[1].tolist()
