@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from aai_jax.data.waveforms import SAMPLE_RATE, as_waveform, standard_waveform
@@ -30,8 +30,8 @@ class Recording:
     """Mono sound in -1..1 at `SAMPLE_RATE`, and frames of which the k-th is at k / frame_rate."""
 
     name: str
-    audio: Float[np.ndarray, " samples"]
-    frames: UInt8[np.ndarray, "time height width"]
+    audio: np.ndarray  # Floats, [samples]. `check` says what is wrong with any other array.
+    frames: np.ndarray  # uint8, [time, height, width].
     frame_rate: float
     phones: tuple[Phone, ...] = ()
 

@@ -193,7 +193,9 @@ def encode_video(
             container.mux(sound.encode(None))
 
 
-def _with_even_sides(image: Image) -> Image:
+def _with_even_sides(
+    image: UInt8[np.ndarray, "height width *colour"],
+) -> UInt8[np.ndarray, "height+height%2 width+width%2 *colour"]:
     height, width = image.shape[:2]
     if height % 2 or width % 2:
         image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)][: image.ndim], "edge")

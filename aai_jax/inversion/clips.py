@@ -27,7 +27,7 @@ class Clips(struct.PyTreeNode):
     def gather(
         self,
         values: Shaped[Array, "frames ..."],
-        clips: Int[Array, " batch"],
+        clips: Int[Array | np.ndarray, " batch"],
         context: tuple[int, int] = (0, 0),
     ) -> Shaped[Array, "batch time ..."]:
         """Past a recording's edge its outermost frame repeats, so no window meets a neighbour."""
@@ -35,7 +35,7 @@ class Clips(struct.PyTreeNode):
         times = self.start[clips, None] + jnp.arange(-before, self.length + after)
         return values[times.clip(self.first[clips, None], self.last[clips, None])]
 
-    def mask(self, clips: Int[Array, " batch"]) -> Bool[Array, "batch time"]:
+    def mask(self, clips: Int[Array | np.ndarray, " batch"]) -> Bool[Array, "batch time"]:
         """False where a recording's last clip overhangs its end."""
         return self.start[clips, None] + jnp.arange(self.length) <= self.last[clips, None]
 

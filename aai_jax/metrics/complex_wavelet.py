@@ -21,7 +21,7 @@ from .inputs import AnyArray, as_array, as_images, namespace, on_one_scale, scal
 from .numerics import at_least, safe_sqrt, window_means
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Float, Real
+    from jaxtyping import Array, ArrayLike, Float
 
 _WINDOW = 7
 # Variation this small beside the brightest pixel is rounding, not structure.
@@ -32,8 +32,8 @@ _CHUNK_PIXELS = 2**18
 
 
 def cw_ssim(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     levels: int = 4,
     orientations: int = 8,
     *,
@@ -168,7 +168,7 @@ def _bands(
     return xp.stack([bands.real, bands.imag], axis=-4)
 
 
-def _box_means(planes: Array) -> Array:
+def _box_means(planes: AnyArray) -> AnyArray:
     return window_means(planes, [1 / _WINDOW] * _WINDOW)
 
 

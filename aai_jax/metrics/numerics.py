@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .inputs import AnyArray
+
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
 
@@ -22,8 +24,8 @@ def safe_sqrt(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 
 def safe_divide(
     top: Float[Array, "*shape"],
-    bottom: Float[Array, "*shape"],
-    otherwise: Float[Array, "*shape"] | float,
+    bottom: Float[Array, "#*shape"],
+    otherwise: Float[Array, "#*shape"] | float,
 ) -> Float[Array, "*shape"]:
     """`top / bottom`, or `otherwise` where `bottom` is 0."""
     vanishes = bottom == 0
@@ -40,8 +42,8 @@ def at_least(x: Float[Array, "*shape"], bound: float) -> Float[Array, "*shape"]:
 
 
 def window_means(
-    planes: Float[Array, "*batch height width"], taps: Sequence[float]
-) -> Float[Array, "*batch rows columns"]:
+    planes: Float[AnyArray, "*batch height width"], taps: Sequence[float]
+) -> Float[AnyArray, "*batch rows columns"]:
     """Filters with a symmetric, separable window of odd size, wherever it fits whole.
 
     Shifted sums cost the same for each pixel at any image size, and unlike a convolution they
@@ -51,11 +53,11 @@ def window_means(
     return (_differentiable_sums if isinstance(planes, jax.Array) else _shifted_sums)(planes, taps)
 
 
-def _shifted_sums(planes: Array, taps: Sequence[float]) -> Array:
+def _shifted_sums(planes: AnyArray, taps: Sequence[float]) -> AnyArray:
     last, centre = len(taps) - 1, len(taps) // 2
     rows, columns = (size - last for size in planes.shape[-2:])
 
-    def weigh(shifted: list[Array]) -> Array:
+    def weigh(shifted: list[AnyArray]) -> AnyArray:
         pairs = (taps[i] * (shifted[i] + shifted[last - i]) for i in range(centre))
         return sum(pairs, start=taps[centre] * shifted[centre])
 
@@ -69,7 +71,7 @@ _differentiable_sums = jax.custom_jvp(_shifted_sums, nondiff_argnums=(1,))
 @_differentiable_sums.defjvp
 def _shifted_sums_jvp(
     taps: Sequence[float], primals: tuple[Array], tangents: tuple[Array]
-) -> tuple[Array, Array]:
+) -> tuple[AnyArray, Array]:
     # Reverse mode turns slices into pads, which are slow, and pads into slices. So the same
     # filter is written here with pads.
     (slope,), last = tangents, len(taps) - 1

@@ -13,7 +13,7 @@ from .inputs import AnyArray, as_array, as_images, in_same_units, on_one_scale, 
 from .numerics import safe_divide, safe_sqrt
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Float, Real
+    from jaxtyping import Array, ArrayLike, Float
 
 Axis: TypeAlias = int | tuple[int, ...] | None
 
@@ -23,8 +23,8 @@ _CHUNK_PIXELS = 2**17
 
 
 def nmse(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     data_range: ArrayLike | None = None,
     *,
     channel_axis: int | None = None,
@@ -42,8 +42,8 @@ def nmse(
 
 
 def psnr(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     data_range: ArrayLike | None = None,
     *,
     channel_axis: int | None = None,
@@ -61,8 +61,8 @@ def psnr(
 
 
 def rmse(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     axis: Axis = _IMAGE,
     channel_axis: int | None = None,
@@ -78,8 +78,8 @@ def rmse(
 
 
 def pcc(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     axis: Axis = _IMAGE,
     channel_axis: int | None = None,
@@ -95,9 +95,9 @@ def pcc(
 
 
 def r2(
-    truth: Real[ArrayLike, "..."],
-    prediction: Real[ArrayLike, "..."],
-    baseline: Real[ArrayLike, "..."] | None = None,
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    baseline: ArrayLike | None = None,
     *,
     axis: Axis = _IMAGE,
     channel_axis: int | None = None,

@@ -12,7 +12,7 @@ from . import filters
 from .inputs import as_array, check_is_image, readable_by_jax, working_dtype
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Complex, Float, Real
+    from jaxtyping import Array, ArrayLike, Complex, Float
 
 
 class Pyramid(NamedTuple):
@@ -23,9 +23,7 @@ class Pyramid(NamedTuple):
     lowpass: Float[Array, "... _rows _columns"]
 
 
-def steerable_pyramid(
-    image: Real[ArrayLike, "... height width"], levels: int = 4, orientations: int = 8
-) -> Pyramid:
+def steerable_pyramid(image: ArrayLike, levels: int = 4, orientations: int = 8) -> Pyramid:
     """Splits images into complex oriented bands, each level half the size of the one before.
 
     Edges wrap around. Coefficients are scaled as in pyrtools'

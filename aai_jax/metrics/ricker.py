@@ -14,7 +14,7 @@ from .batching import score_images
 from .inputs import Images, as_images, on_one_scale
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Float, Real
+    from jaxtyping import Array, ArrayLike, Float
 
 _WIDTHS = 30
 _K = 0.01  # For pixels on the 0..255 scale.
@@ -25,8 +25,8 @@ _CHUNK_PIXELS = 2**16
 
 
 def cw_ssim_ricker(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     data_range: ArrayLike | None = None,
     *,
     channel_axis: int | None = None,

@@ -14,7 +14,7 @@ from .inputs import as_images, on_one_scale
 from .numerics import at_least, safe_sqrt, window_means
 
 if TYPE_CHECKING:
-    from jaxtyping import Array, ArrayLike, Float, Real
+    from jaxtyping import Array, ArrayLike, Float
 
 _GAUSSIAN = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 _TAPS = (_GAUSSIAN / _GAUSSIAN.sum()).tolist()
@@ -24,8 +24,8 @@ _CHUNK_PIXELS = 2**17  # Four float32 planes of this size are 2 MB, which a CPU'
 
 
 def ssim(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     data_range: ArrayLike | None = None,
     *,
     channel_axis: int | None = None,
@@ -72,8 +72,8 @@ def ssim(
 
 
 def ms_ssim(
-    a: Real[ArrayLike, "..."],
-    b: Real[ArrayLike, "..."],
+    a: ArrayLike,
+    b: ArrayLike,
     data_range: ArrayLike | None = None,
     *,
     scales: int = 5,

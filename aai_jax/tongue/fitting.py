@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
-from jaxtyping import Float, PyTree
+from jaxtyping import Array, Float, PyTree, UInt32
 
 from aai_jax.errors import InputError
 from aai_jax.training import loop, modules, optimizers
@@ -115,7 +115,12 @@ class _Packed:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _fit_all(
-    recipe: Recipe, params: PyTree, data: Data, keys: Key, learning_rate: float, max_epochs: int
+    recipe: Recipe,
+    params: PyTree,
+    data: Data,
+    keys: UInt32[Array, "fits 2"],
+    learning_rate: float,
+    max_epochs: int,
 ) -> PyTree:
     def fit(params: PyTree, data: Data, key: Key) -> PyTree:
         state = TrainState.create(recipe, params, key, learning_rate)

@@ -22,7 +22,7 @@ class Sigmoids(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch inputs"]) -> Float[Array, "batch width"]:
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch width"]:
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), (x.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         centre = self.param("centre", nn.initializers.zeros, x.shape[-1:])

@@ -84,7 +84,7 @@ def silhouette(codes: Codes, labels: np.ndarray) -> float:
 
 
 def neighbour_accuracy(
-    known: Codes, known_labels: np.ndarray, codes: Codes, labels: np.ndarray
+    known: Float[np.ndarray, "known 2"], known_labels: np.ndarray, codes: Codes, labels: np.ndarray
 ) -> float:
     """The share of labelled codes whose nearest known code has the same label."""
     guides, asked = known_labels != "", labels != ""

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import soxr
@@ -72,7 +73,7 @@ def test_finds_roots_that_lie_close_together():
         np.poly(np.r_[end, np.exp(1j * half), np.exp(-1j * half)]).real
         for end, half in ((-1, roots[::2]), (1, roots[1::2]))
     ]
-    polynomial = np.mean(halves, axis=0)[1:-1, None]
+    polynomial = jnp.asarray(np.mean(halves, axis=0)[1:-1, None])
     np.testing.assert_allclose(line_spectral_frequencies(polynomial)[:, 0], roots, atol=1e-4)
 
 

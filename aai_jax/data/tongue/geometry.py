@@ -109,7 +109,9 @@ def standard_axes(contours: Contours, tip: str = "") -> Float[np.ndarray, "2"]:
     return np.array([1.0 if tip == "left" else -1.0, up])
 
 
-def along_wall(wall: Float[np.ndarray, "points 2"], contours: Contours, lines: int) -> Geometry:
+def along_wall(
+    wall: Float[np.ndarray, "wall_points 2"], contours: Contours, lines: int
+) -> Geometry:
     """The paper's grid. Both traces are in the standard frame, and may run either way."""
     wall = wall if wall[0, 0] < wall[-1, 0] else wall[::-1]
     return _over_observed_span(

@@ -26,7 +26,7 @@ class Grid(NamedTuple):
     origins: Float[np.ndarray, "lines 2"]
     directions: Float[np.ndarray, "lines 2"]  # unit vectors
 
-    def points(self, distances: Float[np.ndarray, "*n lines"]) -> Float[np.ndarray, "*n lines 2"]:
+    def points(self, distances: Float[np.ndarray, "*n #lines"]) -> Float[np.ndarray, "*n lines 2"]:
         """The point at each distance along its line."""
         return self.origins + distances[..., None] * self.directions
 

@@ -9,9 +9,10 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks.layers import Dense
+from aai_jax.metrics.inputs import AnyArray
 from aai_jax.training.sharding import members_in_turn
 
-Features = Float[Array, "batch window features"]
+Features = Float[AnyArray, "batch window features"]
 
 
 class Inverter(nn.Module):

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from aai_jax.inversion.networks.products import for_this_pass, matmul, mix_planes, operand_dtype
 from aai_jax.inversion.networks.recurrence import Weights, relu_lstm
+from aai_jax.metrics.inputs import AnyArray
 
 Initializer = nn.initializers.Initializer
 
@@ -35,7 +36,7 @@ class Dense(nn.Module):
     kernel_init: Initializer = nn.initializers.lecun_normal()
 
     @nn.compact
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch features"]:
+    def __call__(self, x: Float[AnyArray, "*batch inputs"]) -> Float[Array, "*batch features"]:
         kernel = self.param("kernel", self.kernel_init, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
         dtype = operand_dtype(self.matmul_dtype)
@@ -56,7 +57,7 @@ class ReluLSTM(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "time *batch inputs"]
+        self, x: Float[AnyArray, "time *batch inputs"]
     ) -> Float[Array, "steps *sequences features"]:
         gates = 4 * self.features
         weights = Weights(
@@ -79,7 +80,7 @@ class UpsampleConv(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "channels height width *batch"]
+        self, x: Float[AnyArray, "channels height width *batch"]
     ) -> Float[Array, "features 2*height 2*width *batch"]:
         shape = (3, 3, len(x), self.features)
         kernel = self.param("kernel", nn.initializers.glorot_uniform(), shape)

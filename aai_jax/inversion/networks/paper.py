@@ -8,8 +8,9 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks import layers
+from aai_jax.metrics.inputs import AnyArray
 
-Features = Float[Array, "batch window features"]
+Features = Float[AnyArray, "batch window features"]
 Images = Float[Array, "batch time *output"]
 
 Dense = functools.partial(layers.Dense, kernel_init=nn.initializers.normal(0.05))

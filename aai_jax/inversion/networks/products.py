@@ -17,6 +17,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from aai_jax.errors import InputError
+from aai_jax.metrics.inputs import AnyArray
 
 _HAND_WRITTEN = contextvars.ContextVar("hand_written_gradients", default=False)
 
@@ -54,21 +55,25 @@ def _cpu_flags() -> frozenset[str]:
     return frozenset(info.read_text().split() if info.exists() else ())
 
 
-def product(x: Float[Array, "*rows k"], kernel: Float[Array, "k n"]) -> Float[Array, "*rows n"]:
+def product(
+    x: Float[AnyArray, "*rows k"], kernel: Float[AnyArray, "k n"]
+) -> Float[Array, "*rows n"]:
     return jnp.tensordot(x, kernel, 1, preferred_element_type=jnp.float32)
 
 
 def input_gradient(
-    dy: Float[Array, "*rows n"], kernel: Float[Array, "k n"]
+    dy: Float[AnyArray, "*rows n"], kernel: Float[AnyArray, "k n"]
 ) -> Float[Array, "*rows k"]:
     return jnp.tensordot(dy, kernel, (-1, -1), preferred_element_type=jnp.float32)
 
 
-def kernel_gradient(x: Float[Array, "*rows k"], dy: Float[Array, "*rows n"]) -> Float[Array, "k n"]:
+def kernel_gradient(
+    x: Float[AnyArray, "*rows k"], dy: Float[AnyArray, "*rows n"]
+) -> Float[Array, "k n"]:
     return jnp.tensordot(_last_axis_first(x), dy, x.ndim - 1, preferred_element_type=jnp.float32)
 
 
-def _last_axis_first(x: Float[Array, "*rows k"]) -> Float[Array, "k *rows"]:
+def _last_axis_first(x: Float[AnyArray, "*rows k"]) -> Float[Array, "k *rows"]:
     """A real copy. XLA would fold it into the product, which then runs at half the float32 rate.
 
     The extra axis gives the copy a row-major layout, without which it is widened to float32.
@@ -78,18 +83,22 @@ def _last_axis_first(x: Float[Array, "*rows k"]) -> Float[Array, "k *rows"]:
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def matmul(
-    x: Float[Array, "*rows k"], kernel: Float[Array, "k n"], dtype: str
+    x: Float[AnyArray, "*rows k"], kernel: Float[AnyArray, "k n"], dtype: str
 ) -> Float[Array, "*rows n"]:
     """`x @ kernel` for float32 arrays, with operands of `dtype` here and in both gradients."""
     return _matmul_forward(x, kernel, dtype)[0]
 
 
-def _matmul_forward(x: Array, kernel: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+def _matmul_forward(
+    x: AnyArray, kernel: AnyArray, dtype: str
+) -> tuple[Array, tuple[AnyArray, AnyArray]]:
     operands = x.astype(dtype), kernel.astype(dtype)
     return product(*operands), operands
 
 
-def _matmul_backward(dtype: str, operands: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+def _matmul_backward(
+    dtype: str, operands: tuple[AnyArray, AnyArray], dy: Array
+) -> tuple[Array, Array]:
     (x, kernel), dy = operands, dy.astype(dtype)
     return input_gradient(dy, kernel), kernel_gradient(x, dy)
 
@@ -99,7 +108,7 @@ matmul.defvjp(_matmul_forward, _matmul_backward)
 
 @jax.custom_vjp
 def mix_planes(
-    kernel: Float[Array, "n k"], planes: Float[Array, "k *plane"]
+    kernel: Float[AnyArray, "n k"], planes: Float[AnyArray, "k *plane"]
 ) -> Float[Array, "n *plane"]:
     """`kernel @ planes`, for a few channels, each of which is a large contiguous plane."""
     return jnp.tensordot(kernel, planes, 1)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks.products import input_gradient, kernel_gradient, product
+from aai_jax.metrics.inputs import AnyArray
 
 
 class Weights(NamedTuple):
@@ -33,13 +34,13 @@ class _Tape(NamedTuple):
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def relu_lstm(
-    x: Float[Array, "time *batch features"], weights: Weights, window: int | None, dtype: str
+    x: Float[AnyArray, "time *batch features"], weights: Weights, window: int | None, dtype: str
 ) -> Float[Array, "steps *sequences width"]:
     """The output at each step, from a zero state. `dtype` is that of the products' operands.
 
     With a `window`, every run of so many frames is a sequence: `[window, runs, *batch, width]`.
     """
-    return jnp.stack(_unroll(x, weights, window, dtype).outputs[1:], dtype=jnp.float32)
+    return jnp.stack(_unroll(jnp.asarray(x), weights, window, dtype).outputs[1:], dtype=jnp.float32)
 
 
 def _unroll(x: Array, weights: Weights, window: int | None, dtype: str) -> _Tape:

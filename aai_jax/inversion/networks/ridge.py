@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from aai_jax.errors import InputError
 from aai_jax.inversion.clips import Clips
+from aai_jax.metrics.inputs import AnyArray
 from aai_jax.training.loop import Data
 
 Moments = Float[np.ndarray, "_inputs _columns"]  # X'X beside X'Y.
@@ -39,7 +40,9 @@ class Ridge(nn.Module):
         return len(self.smoothing) // 2, len(self.smoothing) // 2
 
     @nn.nowrap
-    def taps(self, x: Float[Array, "batch window features"]) -> Float[Array, "batch time inputs"]:
+    def taps(
+        self, x: Float[AnyArray, "batch window features"]
+    ) -> Float[Array, "batch time inputs"]:
         window = len(self.smoothing)
         windows = x[:, np.arange(x.shape[1] - window + 1)[:, None] + np.arange(window)]
         taps = jnp.einsum("btwf,wk->btkf", windows, self.smoothing)
@@ -47,7 +50,7 @@ class Ridge(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "batch window features"]
+        self, x: Float[AnyArray, "batch window features"]
     ) -> Float[Array, "batch time *output"]:
         y = nn.Dense(math.prod(self.output_shape), use_bias=False, name="map")(self.taps(x))
         return y.reshape(*y.shape[:2], *self.output_shape)
