@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 _BISECTIONS = 22  # pi / 2**22 is below 1e-6 rad.
-_MIN_GAP = 1e-5
-_MAX_REFLECTION = 1 - 1e-6
+_MIN_GAP = 1e-5  # Radians. Keeps neighbouring frequencies distinct in float32.
+_MAX_REFLECTION = 1 - 1e-6  # Below 1, so that the filter is stable.
 
 
 def line_spectral_frequencies(

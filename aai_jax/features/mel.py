@@ -9,7 +9,7 @@ from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import clock
 
 _WINDOW = 512  # 25.6 ms
-_LOWEST_HZ = 50
+_LOWEST_HZ = 50  # Below any voice's pitch.
 _HIGHEST_HZ = 7500  # What survives in 16 kHz sound.
 _BLOCK = 256  # Frames at a time: few enough to stay in cache.
 _QUIETEST_SPEECH = 1e-10  # Power, so that dither alone is not raised to the level of speech.

@@ -14,7 +14,7 @@ from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import clock
 
 _FINE_HOP = 100  # 5 ms
-_PIECE = 20 * SAMPLE_RATE
+_PIECE = 20 * SAMPLE_RATE  # Long sound is analysed in pieces, to bound memory.
 _MARGIN = SAMPLE_RATE // 2  # Longer than SWIPE's longest window.
 
 

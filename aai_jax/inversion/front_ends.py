@@ -25,9 +25,7 @@ _FLOOR_DB = 50  # Below the speech level. It hides the noise of 16 bits in a qui
 _LEAST_MEL_SCALE = 1.0  # In nepers. A band that holds speech varies by 1.5 to 3.
 _MEL_GAIN = 2  # So that an encoder's strongest axes do not drown the log-mel beside them.
 _SYLLABLE = 0.25  # Seconds.
-_ENCODER_REACH = (
-    2.0  # Seconds. Speech this near is nearly always in the encoder's six-second piece.
-)
+_ENCODER_REACH = 2.0  # Seconds. Speech this near is nearly always in the same six-second piece.
 _PAUSE_TO_SPEECH_DB = (-12, -6)  # The loudest syllable nearby, beside the speaker's usual level.
 _LEVEL_DB = 12  # A gain that is off by this much visibly changes the paper's predictions.
 

@@ -28,7 +28,7 @@ _WINDOW = 7
 _ROUNDING = 16 * float(np.finfo(np.float32).eps)
 # Up to this many samples, a matrix product is quicker than the FFTs that it stands for.
 _MATRIX_LIMIT = 160
-_CHUNK_PIXELS = 2**18
+_CHUNK_PIXELS = 2**18  # So that a chunk's working arrays stay in a CPU's cache.
 
 
 def cw_ssim(

@@ -19,7 +19,7 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 _IMAGE = (-2, -1)
 _COLOUR_IMAGE = (-3, -2, -1)
-_CHUNK_PIXELS = 2**17
+_CHUNK_PIXELS = 2**17  # So that a chunk's working arrays stay in a CPU's cache.
 
 
 def nmse(

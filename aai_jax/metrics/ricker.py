@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 _WIDTHS = 30
 _K = 0.01  # For pixels on the 0..255 scale.
 _REACH = 8 * _WIDTHS + 1  # Of the widest wavelet, to either side.
-_LONGEST_FFT = 2048
+_LONGEST_FFT = 2048  # Longer signals are cut into segments, which stay in the cache.
 _SEGMENTS_AT_ONCE = 4  # Fills the vector lanes of the FFT, and stays in the cache.
-_CHUNK_PIXELS = 2**16
+_CHUNK_PIXELS = 2**16  # So that a chunk's working arrays stay in a CPU's cache.
 
 
 def cw_ssim_ricker(

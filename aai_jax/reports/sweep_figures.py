@@ -43,7 +43,7 @@ def _rows(rows: Sequence[Summary] | Sequence[Difference]) -> tuple[Figure, Seque
     figure = Figure((PAGE_WIDTH, 0.9 + 0.22 * len(rows)))
     panels = figure.subplots(1, 2, sharey=True)
     several = len({each.data for each in rows}) > 1
-    labels = [f"{each.data}: " * several + each.variant for each in rows]
+    labels = [f"{each.data}: {each.variant}" if several else each.variant for each in rows]
     panels[0].set_yticks(range(len(rows)), [_clipped(label) for label in labels])
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     for axes in panels:

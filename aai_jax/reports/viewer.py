@@ -19,7 +19,7 @@ from aai_jax.tongue.tracing import Tongue
 
 MAX_SECONDS = 600  # A browser holds every frame in memory.
 _SHEET_PIXELS = 2048  # A side. Frames travel in sheets, which phones limit in size.
-_SPECTROGRAM_COLUMNS = 2400
+_SPECTROGRAM_COLUMNS = 2400  # About as many as a wide screen has pixels.
 
 
 class Panel(NamedTuple):

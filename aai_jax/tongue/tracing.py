@@ -16,7 +16,7 @@ from scipy.ndimage import gaussian_filter1d
 from aai_jax.data.tongue.grid import Grid, arc_lengths, normal_grid
 from aai_jax.errors import InputError
 
-_STEP = 0.75
+_STEP = 0.75  # mm between samples: about a quarter of a pixel
 _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
 _CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
 _ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-_TAPS_AT_ONCE = 16
+_TAPS_AT_ONCE = 16  # In one product. All 128 at once would copy the input 128 times.
 
 gelu = functools.partial(jax.nn.gelu, approximate=False)
 

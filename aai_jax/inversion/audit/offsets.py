@@ -24,9 +24,8 @@ _SHIFTS = np.arange(-12, 13)  # A quarter of a second each way, which holds the 
 
 _WORTH_MOVING = 6.0  # Nats by which an offset must beat none.
 _MATCH_STEPS = 35  # 1.4 s to a row of the picture: fewer would show only noise.
-_RANGE_PER_WIDTH = (
-    0.75  # The natural range each way, as a share of the peak's width at half height.
-)
+# The natural range each way, as a share of the peak's width at half height.
+_RANGE_PER_WIDTH = 0.75
 
 
 def find_zero(timings: Sequence[Timing]) -> tuple[float, float]:

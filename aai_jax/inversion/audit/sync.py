@@ -24,7 +24,7 @@ from aai_jax.inversion.audit.tracks import FINE, LAGS, REACH, Track, at_every_la
 _ROUNDS = 4  # The paths nearly always settle in two.
 _TAPS = FINE * np.arange(-2, 3)  # 80 ms of sound on each side of a step.
 _RIDGE = 500.0  # The inputs are white, so this weighs as much as 20 s of data.
-_FOLDS = 8
+_FOLDS = 8  # Each stretch is judged by a model that was fitted on seven eighths of the rest.
 _FOLD_STEPS = 40  # Stretches of 1.6 s, which are nearly independent of each other.
 _GUARD_STEPS = 6  # Left out of the fit on each side of a held-out stretch.
 # In lags, of which there are about 48 a second.
@@ -34,7 +34,7 @@ _SMALLEST_RISE = 4  # A smaller drift stays within that peak.
 # enough more that the clean reference recordings get none.
 _STEP_COST = 16.0
 _STEP_COST_AT_GLITCH = 7.0  # A dead frame or a jump has already told the moment.
-_DRIFT_COST = 10.0
+_DRIFT_COST = 10.0  # A line has one more free number than a constant offset.
 _CERTAINTY = 5.0  # For one recording's path: odds of 150 to 1.
 _LEAST_EVIDENCE = 40.0  # For a whole corpus. Unrelated speech can gather nearly as much.
 _GUESS_COST = 15.0  # For a start other than "all in step", which is the best of many tries.

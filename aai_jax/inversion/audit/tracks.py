@@ -20,14 +20,14 @@ from aai_jax.inversion.audit.pixels import hold_still, shrink, shrinkage
 from aai_jax.inversion.images import Video
 from aai_jax.inversion.targets import Basis
 
-FINE = 2
+FINE = 2  # Lags in each step, so that an offset is found to about 20 ms.
 REACH = 76  # About 1.5 s.
 LAGS = 2 * REACH + 1
 
 _STEPS_PER_SECOND = 25  # About USC-TIMIT's frame rate, which is enough to follow the tongue.
 _THUMBNAIL_SIDE = 34  # Half of USC-TIMIT's. The articulators still show, with less noise.
 _COMPONENTS = 24  # Of the image. Later ones are mostly noise.
-_BANDS = 24
+_BANDS = 24  # Enough to follow the formants, and too few to resolve the pitch.
 _SLOW_STEPS = 6  # What changes more slowly says little about timing, and is taken out.
 _JUMP = 2.2  # Times the usual change from step to step.
 _BASIS_FRAMES = 4000  # Plenty for so few components.
