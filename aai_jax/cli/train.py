@@ -61,12 +61,24 @@ def _join_hosts(args: argparse.Namespace) -> None:
     try:
         jax.distributed.initialize(
             *given,
-            coordinator_bind_address=args.coordinator,
+            coordinator_bind_address=_bind_address(args.coordinator),
             cluster_detection_method="deactivate" if args.coordinator else None,
             shutdown_timeout_seconds=_SCORING_SECONDS,
         )
     except ValueError as error:
         raise InputError(f"JAX finds no cluster ({error}); give --coordinator") from error
+
+
+def _bind_address(coordinator: str | None) -> str | None:
+    """None leaves it to JAX: `JAX_COORDINATOR_BIND_ADDRESS`, or else every interface.
+
+    Debian and Ubuntu map a host's own name to 127.0.1.1, where no other host could reach it. So
+    only an address, or localhost, is taken to say where to listen.
+    """
+    if not coordinator or "JAX_COORDINATOR_BIND_ADDRESS" in os.environ:
+        return None
+    is_address = re.fullmatch(r"(localhost|[0-9.]+|\[.+\]):[0-9]+", coordinator)
+    return coordinator if is_address else None
 
 
 @contextlib.contextmanager

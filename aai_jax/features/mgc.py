@@ -18,6 +18,7 @@ from jaxtyping import Array, Float
 
 from aai_jax.data import waveforms
 from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.devices import block_size
 from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.features.lsp import line_spectral_frequencies
@@ -29,8 +30,7 @@ WINDOW = 1024
 _TAPER = 32768 * np.blackman(WINDOW) / np.linalg.norm(np.blackman(WINDOW))
 _BIN_HZ = SAMPLE_RATE / WINDOW
 _FILL_BINS = 50  # The kilohertz whose level is carried on above `top_hz`.
-_BLOCK = 128  # Frames at a time: few enough to stay in cache.
-_MAX_STEPS = 40
+_MAX_STEPS = 40  # Of Newton's method. It only bounds the time that a hard frame can take.
 _TOLERANCE = 1e-5  # Of the criterion's relative fall in a step; the next step would square it.
 
 _dot = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
@@ -60,7 +60,7 @@ def mgc_lsp(
     if isinstance(audio, jax.core.Tracer):
         waveforms.check_format(audio.shape, audio.dtype, sample_rate)
         count = clock.frame_count(len(audio), sample_rate, frame_rate)
-        shape = (-(-count // _BLOCK), _BLOCK, WINDOW // 2 + 1)
+        shape = (-(-count // _block_frames()), _block_frames(), WINDOW // 2 + 1)
 
         def on_host(sound: ArrayLike) -> np.ndarray:
             blocks = list(_periodograms(np.asarray(sound), *options))
@@ -77,6 +77,10 @@ def mgc_lsp(
     return np.array(features, np.float32).reshape(-1, ORDER + 1)[:count]
 
 
+def _block_frames() -> int:
+    return block_size(128, 1024)
+
+
 def _periodograms(
     audio: Float[np.ndarray, " samples"],
     sample_rate: float,
@@ -86,10 +90,10 @@ def _periodograms(
 ) -> Iterator[Float[np.ndarray, "block bins"]]:
     """Whole blocks, in float64 on the host: an empty band lies below a float32 FFT's noise."""
     count = clock.frame_count(len(audio), sample_rate, frame_rate)
-    centres = clock.frame_centres(count + -count % _BLOCK, frame_rate)
+    centres = clock.frame_centres(count + -count % _block_frames(), frame_rate)
     top = int(min(top_hz, SAMPLE_RATE / 2) / _BIN_HZ) + 1
     for frames in clock.frame_blocks(
-        waveforms.resample(audio, sample_rate), centres, WINDOW, _BLOCK
+        waveforms.resample(audio, sample_rate), centres, WINDOW, _block_frames()
     ):
         power = np.abs(np.fft.rfft(frames * _TAPER)) ** 2 + floor
         power[:, top:] = power[:, top - _FILL_BINS : top].mean(axis=1, keepdims=True)

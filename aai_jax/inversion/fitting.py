@@ -89,7 +89,8 @@ def _recipe(
     optimizer: optax.GradientTransformation | None,
 ) -> Recipe:
     settings = config.train
-    recipe = Recipe(objective, settings.patience, averaging=settings.averaging, mesh=data_mesh())
+    mesh = data_mesh(settings.batch_size)
+    recipe = Recipe(objective, settings.patience, averaging=settings.averaging, mesh=mesh)
     if optimizer is not None:
         return dataclasses.replace(recipe, optimizer=optimizers.Complete(optimizer))
     factory = optimizers.find(settings.optimizer)

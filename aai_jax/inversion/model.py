@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from numpy.typing import ArrayLike
 
 from aai_jax.data.waveforms import Audio, standard_waveform
+from aai_jax.devices import block_size
 from aai_jax.errors import InputError
 from aai_jax.inversion import front_ends, networks
 from aai_jax.inversion.constants import Constants
@@ -29,7 +30,8 @@ from aai_jax.training.runs import RunFolder
 
 log = logging.getLogger(__name__)
 
-_BLOCK_FRAMES = 128  # One compiled shape serves every length of sound.
+# One compiled shape serves every length of sound.
+_CPU_BLOCK_FRAMES, _ACCELERATOR_BLOCK_FRAMES = 128, 1024
 _PROBES = 16
 # The share by which a probe may move. Between float32 and bfloat16 it moves by under 0.01.
 _PROBE_ROUNDING = 0.04
@@ -119,8 +121,9 @@ class InversionModel:
     def padded_blocks(self, rows: Features) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
         """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
         before, after = networks.context_of(self.network)
-        at_once = getattr(self.network, "frames_at_once", _BLOCK_FRAMES)
-        size = math.gcd(at_once, _BLOCK_FRAMES)
+        on_a_cpu = getattr(self.network, "frames_at_once", _CPU_BLOCK_FRAMES)
+        at_once = block_size(on_a_cpu, _ACCELERATOR_BLOCK_FRAMES)
+        size = math.gcd(at_once, block_frames())
         firsts = range(0, len(rows), at_once)
 
         def launch(first: int) -> Float[Array, "frames height width"]:
@@ -164,6 +167,11 @@ def _predict(
     network: nn.Module, variables: PyTree, target: Target, inputs: Float[Array, "window features"]
 ) -> Float[Array, "frames height width"]:
     return jnp.clip(target.decode(networks.predict(network, variables, inputs[None])[0]), 0, 1)
+
+
+def block_frames() -> int:
+    """The most frames that are handled at a time."""
+    return block_size(_CPU_BLOCK_FRAMES, _ACCELERATOR_BLOCK_FRAMES)
 
 
 def describe_speaker(facts: Mapping[str, Any]) -> str:

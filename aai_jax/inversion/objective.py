@@ -1,7 +1,7 @@
 """What training minimises: the network's error on a batch of clips."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.structural import cw_ssim_loss, ssim_loss
 from aai_jax.training.loop import Extras, Key, Losses
 from aai_jax.training.losses import ExampleLoss, with_extras
+from aai_jax.training.numbers import Number, is_on
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,12 +27,13 @@ class Objective:
 
     network: nn.Module
     loss: ExampleLoss | None = None
-    ssim: float = 0.0
-    cw_ssim: float = 0.0
+    ssim: Number = 0.0
+    cw_ssim: Number = 0.0
+    traceable: ClassVar = ("network", "ssim", "cw_ssim")
 
     @property
     def needs_frames(self) -> bool:
-        return bool(self.loss or self.ssim or self.cw_ssim)
+        return self.loss is not None or is_on(self.ssim) or is_on(self.cw_ssim)
 
     def __call__(
         self,
@@ -58,7 +60,7 @@ class Objective:
         else:
             values = clips.target.squared_error(outputs, encoded).mean(axis=-1, where=inside)
         for weight, term in ((self.ssim, ssim_loss), (self.cw_ssim, cw_ssim_loss)):
-            if weight:
+            if is_on(weight):
                 values += weight * term(predicted, real).mean(axis=-1, where=inside)
 
         def over_members(per_clip: Float[Array, "..."]) -> Float[Array, " batch"]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from aai_jax.inversion.constants import StillFrames, Utterance
-from aai_jax.inversion.images import scale_frames
-from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.targets import PerFrame
+from aai_jax.inversion.images import Images, scale_frames
+from aai_jax.inversion.model import InversionModel, block_frames
+from aai_jax.inversion.targets import PerFrame, Target
 
 Summary = dict[str, float]
 
@@ -47,33 +47,52 @@ class FrameScores:
     mean_speech_frame_nmse: Float[np.ndarray, " frames"]
 
 
-def score_utterance(
-    model: InversionModel, utterance: Utterance, speakers: Sequence[StillFrames]
-) -> FrameScores:
-    """Against the still frames of the utterance's own speaker, and never a blend of heads.
+class StillScores(NamedTuple):
+    """The scores that do not depend on the model."""
+
+    mean_frame: PerFrame
+    mean_speech_frame_nmse: Float[np.ndarray, " frames"]
+
+
+def score_stills(
+    target: Target, utterance: Utterance, speakers: Sequence[StillFrames]
+) -> StillScores:
+    """The still frames are those of the utterance's own speaker, and never a blend of heads.
 
     Where `speakers` lacks those, the recording's own mean frames are used, which never flatters.
-    It is scored a block at a time, at one size, so that each metric is compiled once.
     """
-    recording, target = utterance.recording, model.constants.target
     if utterance.speaker is not None and utterance.speaker < len(speakers):
         stills = speakers[utterance.speaker]
     else:
         stills = StillFrames.of([utterance])
-    ours, still, still_speech = [], [], []
-    for times, images in model.padded_blocks(utterance.features):
-        truth = np.asarray(scale_frames(recording.frames.take(times, axis=0, mode="clip")))
-        ours.append(target.score(truth, images))
+    frames, size = len(utterance.recording.frames), block_frames()
+    still, still_speech = [], []
+    for first in range(0, frames, size):
+        truth = _truth(utterance, first + np.arange(size))
         still.append(target.score(truth, np.broadcast_to(stills.mean, truth.shape)))
         still_speech.append(np.mean((truth - stills.speech) ** 2, axis=(1, 2)))
-    frames = len(recording.frames)
+    return StillScores(_join(still, frames), np.concatenate(still_speech)[:frames])
+
+
+def score_utterance(
+    model: InversionModel, utterance: Utterance, stills: StillScores
+) -> FrameScores:
+    """It is scored a block at a time, at one size, so that each metric is compiled once."""
+    blocks = [
+        model.constants.target.score(_truth(utterance, times), images)
+        for times, images in model.padded_blocks(utterance.features)
+    ]
     return FrameScores(
-        recording.name,
-        model={name: values[:frames] for name, values in _join(ours).items()},
-        mean_frame={name: values[:frames] for name, values in _join(still).items()},
+        utterance.recording.name,
+        model=_join(blocks, len(utterance.recording.frames)),
+        mean_frame=stills.mean_frame,
         is_speech=utterance.is_speech,
-        mean_speech_frame_nmse=np.concatenate(still_speech)[:frames],
+        mean_speech_frame_nmse=stills.mean_speech_frame_nmse,
     )
+
+
+def _truth(utterance: Utterance, times: Int[np.ndarray, " block"]) -> Images:
+    return np.asarray(scale_frames(utterance.recording.frames.take(times, axis=0, mode="clip")))
 
 
 def summarise(recordings: Sequence[FrameScores]) -> tuple[Summary, Summary]:
@@ -100,5 +119,5 @@ def _r2(errors: Float[np.ndarray, " frames"], baseline: Float[np.ndarray, " fram
     return float(1 - errors.sum() / baseline.sum()) if baseline.any() else np.nan
 
 
-def _join(parts: Sequence[PerFrame]) -> PerFrame:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def _join(parts: Sequence[PerFrame], frames: int | None = None) -> PerFrame:
+    return {name: np.concatenate([part[name] for part in parts])[:frames] for name in parts[0]}

@@ -72,17 +72,19 @@ def own_folder(run: RunFolder, data: Path | None) -> Path:
     return next(each for each in folders if not each.exists() or _source_of(each) == str(source))
 
 
-def write_results(task: Task, results: Results, out: Path, report: bool) -> None:
+def write_results(
+    task: Task, results: Results, out: Path, report: bool, brief: bool = False
+) -> None:
     metrics = out / "metrics.json"
     before = metrics.read_bytes() if metrics.exists() else None
     task.write_scores(results, out)
     write_json(metrics, results.scores)
+    if (brief or not report) and outputs.is_run(out) and metrics.read_bytes() != before:
+        for outdated in outputs.REPORT:
+            (out / outdated).unlink(missing_ok=True)
     if report:
-        task.write_report(results, out)
+        task.write_report(results, out, brief)
         log.info("Report: %s", out / "report.html")
-    elif outputs.is_run(out) and metrics.read_bytes() != before:
-        for outdated in set(_files_in(out, report=True)) - set(_files_in(out, report=False)):
-            outdated.unlink(missing_ok=True)
 
 
 def _files_in(out: Path, report: bool) -> list[Path]:

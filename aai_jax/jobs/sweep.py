@@ -1,9 +1,10 @@
 """A sweep: many runs, one table."""
 
 import contextlib
-import functools
+import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ from aai_jax.errors import InputError
 from aai_jax.formats.files import write_text
 from aai_jax.jobs import configs, sweep_trials
 from aai_jax.jobs.inversion import corpora
+from aai_jax.jobs.sweep_worker import Worker
 from aai_jax.progress import progress
 from aai_jax.reports.sweep import write_report
 from aai_jax.reports.sweep_tables import Comparison
 from aai_jax.sweeps import Sweep, local, results
+from aai_jax.sweeps.groups import Group, group_trials
 from aai_jax.sweeps.results import DataFacts
 from aai_jax.sweeps.slurm import Queue
 from aai_jax.sweeps.trials import Trial
@@ -23,7 +26,8 @@ from aai_jax.training.history import read_history
 
 log = logging.getLogger(__name__)
 
-_OWN_FILES = ("results.csv", "table.tex", "report.html", "figures")
+_SHARED_FOLDER = ".shared"  # What the trials have in common, while they run.
+_OWN_FILES = ("results.csv", "table.tex", "report.html", "figures", _SHARED_FOLDER)
 
 
 class Plan(NamedTuple):
@@ -78,16 +82,17 @@ def run_sweep(plan: Plan, on_slurm: bool, trial_reports: bool) -> Comparison:
     if not facts:
         raise _summed_up(faults, of_all=True)
     _check_folder(workdir, trials, facts)
-    run_trial = functools.partial(sweep_trials.run_trial, plan.config_file, trial_reports)
     with runs.claim(workdir):
         (workdir / "trials").mkdir(exist_ok=True)
         for trial, fault in faults.items():
             trial.record("failed", str(fault).partition("\n")[0])
             log.warning("failed    %s: %s", trial.name, fault)
+        worker = Worker(plan.config_file, trial_reports, workdir / _SHARED_FOLDER)
         if queue:
-            _run_on_slurm(run_trial, list(facts), queue)
+            _run_on_slurm(worker, list(facts), queue, plan.sweep)
         else:
-            _run_here(run_trial, list(facts))
+            _run_here(worker, list(facts), plan.sweep)
+        _forget_shared(workdir)
         ended = results.gather(trials, facts)
         comparison = Comparison.of(ended, plan.sweep.paper_tables)
         results.write_results(workdir / "results.csv", ended, results.varied_keys(trials))
@@ -131,30 +136,45 @@ def _reopen(trials: Sequence[Trial]) -> list[Trial]:
     pending = [trial for trial in trials if not trial.is_settled()]
     for trial in pending:
         trial.reopen()
+    _forget_shared(trials[0].sweep_folder)  # An interrupted sweep may have run other code.
     log.info("%d of %d trials to run.", len(pending), len(trials))
     return pending
 
 
-def _run_here(run_trial: Callable[[Trial], None], trials: Sequence[Trial]) -> None:
-    def on_death(trial: Trial, how: str) -> None:
+def _forget_shared(workdir: Path) -> None:
+    shutil.rmtree(workdir / _SHARED_FOLDER, ignore_errors=True)
+
+
+def _grouped(trials: Sequence[Trial], sweep: Sweep, devices: int, on_cpu: bool) -> list[Group]:
+    # Trials train together more slowly than in turn on a CPU, where they spill from the cache.
+    together = not on_cpu if sweep.together is None else sweep.together
+    return group_trials(trials, devices) if together else [(trial,) for trial in trials]
+
+
+def _run_here(worker: Worker, trials: Sequence[Trial], sweep: Sweep) -> None:
+    def on_death(group: Group, how: str) -> None:
         hint = "; was memory short?" if how == "SIGKILL" else ""
-        trial.record("failed", f"its process ended with {how}{hint}")
+        for trial in group:
+            if not trial.outcome():
+                trial.record("failed", f"its process ended with {how}{hint}")
 
     if pending := _reopen(trials):
-        devices = local.device_environments()
-        log.info("%d at a time; each has a log, such as %s", len(devices), pending[0].log_file)
-        with contextlib.closing(local.run_each(run_trial, pending, devices, on_death)) as ticks:
+        platform, devices = local.find_devices()
+        groups = _grouped(pending, sweep, len(devices), platform == "cpu")
+        if min(len(devices), len(groups)) == 1:
+            worker = dataclasses.replace(worker, shared_folder=None)
+        at_once = sum(map(len, groups[: len(devices)]))
+        log.info("%d at a time; each has a log, such as %s", at_once, pending[0].log_file)
+        with contextlib.closing(local.run_each(worker, groups, devices, on_death)) as ticks:
             _follow(pending, ticks)
 
 
-def _run_on_slurm(
-    run_trial: Callable[[Trial], None], trials: Sequence[Trial], queue: Queue
-) -> None:
+def _run_on_slurm(worker: Worker, trials: Sequence[Trial], queue: Queue, sweep: Sweep) -> None:
     if earlier := queue.count():
         log.info("Waiting for %d jobs that this sweep submitted before.", earlier)
         _follow([trial for trial in trials if not trial.outcome()], queue.wait())
     if pending := _reopen(trials):
-        queue.submit(run_trial, pending)
+        queue.submit(worker, _grouped(pending, sweep, devices=1, on_cpu=not sweep.slurm.gpus))
         log.info("Submitted. The jobs outlive this command; to stop: scancel --name=%s", queue.name)
         for trial in _follow(pending, queue.wait()):
             trial.record("failed", f"its job ended early; Slurm's logs are in {queue.logs}")

@@ -1,24 +1,19 @@
-"""From a sweep's config file to its trials, their data, and the running of one."""
+"""From a sweep's config file to its trials and their data."""
 
 import dataclasses
 import functools
 import json
 import logging
-import os
-import sys
-import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from aai_jax.errors import DivergedError, InputError
+from aai_jax.errors import InputError
 from aai_jax.jobs import configs
 from aai_jax.jobs.inversion import corpora
-from aai_jax.jobs.process import set_up_process
 from aai_jax.jobs.tasks import task_of
-from aai_jax.jobs.train import train
 from aai_jax.presets.settings import checked, flat_settings
 from aai_jax.sweeps import Slurm, Sweep
 from aai_jax.sweeps.results import DataFacts
@@ -137,31 +132,3 @@ def prepare(trials: Sequence[Trial]) -> tuple[dict[Trial, DataFacts], dict[Trial
 def _prepare(config: ConfigDict) -> DataFacts:
     task = task_of(config)
     return task.identify(config, task.load_corpus(config))
-
-
-def run_trial(config_file: Path, report: bool, trial: Trial) -> None:
-    """What a worker or a Slurm job calls. All output goes to the trial's log from here on."""
-    trial.folder.mkdir(parents=True, exist_ok=True)
-    with trial.log_file.open("ab") as file:
-        for stream in (sys.stdout, sys.stderr):
-            stream.flush()
-            os.dup2(file.fileno(), stream.fileno())
-    set_up_process()
-    try:
-        _register_models(config_file)
-        train(trial.config, trial.folder, report=report)
-    except DivergedError as error:
-        trial.record("diverged", str(error).partition(";")[0])
-    except Exception as error:
-        traceback.print_exc()
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        trial.record("failed", kind + str(error).strip().partition("\n")[0])
-    else:
-        trial.record("done")
-    sys.stdout.flush()
-
-
-@functools.cache
-def _register_models(config_file: Path) -> None:
-    """Once in a process: a class that is defined again would be compiled again."""
-    configs.call_get_config(config_file)

@@ -9,6 +9,7 @@ import optax
 from ml_collections import ConfigDict
 
 from aai_jax.errors import InputError
+from aai_jax.jobs.store import Store
 from aai_jax.sweeps.results import DataFacts
 from aai_jax.training.modules import Choice
 from aai_jax.training.runs import RunFolder
@@ -47,7 +48,7 @@ class Task(Protocol):
     def identify(self, config: ConfigDict, corpus: Any) -> DataFacts:
         """What the corpus is. This also fetches whatever else a run would download."""
 
-    def train(self, run: RunFolder, corpus: Any, parts: OwnParts) -> Results | None:
+    def train(self, run: RunFolder, corpus: Any, parts: OwnParts, store: Store) -> Results | None:
         """Trains or resumes. Only the host that writes files gets results."""
 
     def load_model(self, run: RunFolder, network: Choice | None) -> Any: ...
@@ -58,8 +59,8 @@ class Task(Protocol):
     def write_scores(self, results: Any, out: Path) -> None:
         """Writes `scores.csv`."""
 
-    def write_report(self, results: Any, out: Path) -> None:
-        """Writes `report.html`, with its figures."""
+    def write_report(self, results: Any, out: Path, brief: bool) -> None:
+        """Writes `report.html`, with its figures. A `brief` one may leave out the costly ones."""
 
 
 def task_of(config: ConfigDict) -> Task:

@@ -17,6 +17,7 @@ from aai_jax.formats.tongue.loading import load_shapes, phantom_shapes
 from aai_jax.formats.tongue.measuring import measure
 from aai_jax.formats.tongue.reading import Choice, read_shapes
 from aai_jax.formats.tongue.sources import Setup, find_sources
+from aai_jax.jobs.store import Store
 from aai_jax.jobs.tasks import OwnParts
 from aai_jax.sweeps.results import DataFacts
 from aai_jax.tongue import experiment, scoring
@@ -52,7 +53,7 @@ def identify(config: ConfigDict, corpus: ShapeCorpus) -> DataFacts:
     return DataFacts(config.data.speaker, corpus.simulated, False, *prints)
 
 
-def train(run: RunFolder, corpus: ShapeCorpus, parts: OwnParts) -> Results:
+def train(run: RunFolder, corpus: ShapeCorpus, parts: OwnParts, _store: Store) -> Results:
     config = run.config
     if run.has_model and corpus.leak:
         raise run.cannot_resume(corpus.leak)
@@ -103,7 +104,7 @@ def write_scores(results: Results, out: Path) -> None:
     write_csv(out / "scores.csv", [*LABELS, "code_1", "code_2", *errors._fields], rows)
 
 
-def write_report(results: Results, out: Path) -> None:
+def write_report(results: Results, out: Path, _brief: bool) -> None:
     from aai_jax.reports import tongue
 
     tongue.write_report(out, results)

@@ -1,7 +1,8 @@
 """Training a run, or carrying one on."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ from aai_jax.errors import InputError
 from aai_jax.formats.files import as_json
 from aai_jax.jobs.evaluate import write_results
 from aai_jax.jobs.process import library_call
+from aai_jax.jobs.store import Store
 from aai_jax.jobs.tasks import OwnParts, task_of
 from aai_jax.presets.settings import checked, with_settings
 from aai_jax.training import modules, runs
 from aai_jax.training.history import Epoch, read_history
 from aai_jax.training.runs import RunFolder
+
+_NO_PARTS = OwnParts()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,21 +79,35 @@ def train(
     if isinstance(data, str | PathLike):
         config, data = with_settings(config, {"data.path": str(data)}), None
     config = _recorded(checked(config), data, parts)
+    task, store = task_of(config), Store()
+    with open_run(config, workdir, store, data, parts) as (run, corpus):
+        results = task.train(run, corpus, parts, store)
+        if results is None:
+            return Run(workdir, run.config, {}, [], None)
+        write_results(task, results, workdir, report)
+    return Run(workdir, run.config, as_json(results.scores), read_history(workdir), results.model)
+
+
+@contextlib.contextmanager
+def open_run(
+    config: ConfigDict, workdir: Path, store: Store, data: Any = None, parts: OwnParts = _NO_PARTS
+) -> Iterator[tuple[RunFolder, Any]]:
+    """Checks the settings and the folder, reads the corpus, and holds the folder's lock."""
     task = task_of(config)
     if jax.process_count() > 1 and config.task == "tongue":
         raise InputError("the tongue model is too small to share; train it on one host")
     if earlier := runs.check_resumable(workdir, config):
         config = earlier.continued(config)
     task.check_config(config, parts)
-    corpus = task.load_corpus(config, data)
 
+    def read() -> tuple[Any, str]:
+        corpus = task.load_corpus(config, data)
+        return corpus, corpus.fingerprint()
+
+    seed = config.seed if config.task == "tongue" else None  # It deals the shapes to the splits.
+    corpus, fingerprint = store.remember("corpus", (config.data, seed), read)
     with runs.claim(workdir):
-        run = RunFolder.begin(workdir, config, corpus.fingerprint())
-        results = task.train(run, corpus, parts)
-        if results is None:
-            return Run(workdir, config, {}, [], None)
-        write_results(task, results, workdir, report)
-    return Run(workdir, config, as_json(results.scores), read_history(workdir), results.model)
+        yield RunFolder.begin(workdir, config, fingerprint), corpus
 
 
 def _recorded(config: ConfigDict, data: Any, parts: OwnParts) -> ConfigDict:

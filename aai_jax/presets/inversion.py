@@ -21,7 +21,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
             },
             # These two make a sound's format immaterial. The paper's own are 10000 and 1e-8.
             "features": {"name": "mgc_lsp", "top_hz": 7300.0, "floor": 1.0},
-            # "auto" is bfloat16 on a CPU that has instructions for it, and otherwise float32.
+            # "auto" is bfloat16 on hardware that has instructions for it, and otherwise float32.
             "model": {
                 "name": model,
                 "matmul_dtype": "auto",

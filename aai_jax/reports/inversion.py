@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from matplotlib.figure import Figure
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording, crop_phones
@@ -43,20 +44,11 @@ def write_report(
     findings: Sequence[Finding],
     scores: Mapping[str, Any],
     verdict: str,
-    shown: Showcase,
+    shown: Showcase | None,
 ) -> None:
-    """Writes `report.html`, `prediction.mp4` and `figures/`."""
-    recording, example, speaker = shown.recording, shown.example, describe_speaker(run.facts)
-    rate, videos = recording.frame_rate, {panel.title: panel.frames for panel in shown.panels}
-    example.save(out / "figures" / "example.npz")
-    comment = f"{PREDICTED}: the vocal tract of {speaker}"
-    write_video(out / "prediction.mp4", side_by_side(videos), rate, recording.audio, comment)
-
-    curves = {"predicted": example.model, figures.MEAN_FRAME: example.mean_frame}
-    plots = {
-        "frames": figures.frame_strip(videos, rate, example.is_speech),
-        "scores_over_time": figures.scores_over_time(curves, rate, example.is_speech),
-    }
+    """Writes `report.html` and `figures/`. With `shown`, it adds frames and `prediction.mp4`."""
+    speaker = describe_speaker(run.facts)
+    plots, player = _show(out, shown, speaker) if shown else ({}, {})
     baseline = scores.get("valid_repaired_mean_frame") or scores.get("valid_mean_frame")
     if baseline and (history := read_history(run.path)):
         loss = run.config.loss
@@ -65,7 +57,6 @@ def write_report(
     if scores.get("shapes"):
         plots["shapes"] = figures.errors_by_line(scores["shapes"]["per_line"])
 
-    phones = crop_phones(recording.phones, 0, len(example.real) / rate)
     write_page(
         out / "report.html",
         "inversion.html",
@@ -79,12 +70,30 @@ def write_report(
         scores=scores,
         score_names=SCORE_NAMES,
         score_rows=SETS,
-        example_name=recording.name,
-        viewer_data=viewer_data(
-            shown.panels, recording.audio, rate, phones, shown.wall, shown.vowels
-        ),
-        video=data_url("video/mp4", (out / "prediction.mp4").read_bytes()),
         figures={name: publish(it, out / "figures" / f"{name}.pdf") for name, it in plots.items()},
         splits=corpus.describe(),
         settings={key: it for key, it in flat_settings(run.config).items() if it is not None},
+        **player,
     )
+
+
+def _show(out: Path, shown: Showcase, speaker: str) -> tuple[dict[str, Figure], dict[str, Any]]:
+    """Writes the video. Returns the figures of the example, and what the page's player needs."""
+    recording, example = shown.recording, shown.example
+    rate, videos = recording.frame_rate, {panel.title: panel.frames for panel in shown.panels}
+    comment = f"{PREDICTED}: the vocal tract of {speaker}"
+    write_video(out / "prediction.mp4", side_by_side(videos), rate, recording.audio, comment)
+
+    curves = {"predicted": example.model, figures.MEAN_FRAME: example.mean_frame}
+    plots = {
+        "frames": figures.frame_strip(videos, rate, example.is_speech),
+        "scores_over_time": figures.scores_over_time(curves, rate, example.is_speech),
+    }
+    phones = crop_phones(recording.phones, 0, len(example.real) / rate)
+    return plots, {
+        "example_name": recording.name,
+        "viewer_data": viewer_data(
+            shown.panels, recording.audio, rate, phones, shown.wall, shown.vowels
+        ),
+        "video": data_url("video/mp4", (out / "prediction.mp4").read_bytes()),
+    }

@@ -40,6 +40,8 @@ class Sweep:
     trials: Sequence[Mapping[str, Any]] = ({},)
     slurm: Slurm = dataclasses.field(default_factory=Slurm)
     paper_tables: bool = False  # Also lay the scores out as Csapó's Tables 1 and 2.
+    # Whether trials that differ only in numbers train as one stack. None: on accelerators only.
+    together: bool | None = None
 
 
 def grid(choices: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:

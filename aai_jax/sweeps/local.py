@@ -98,14 +98,15 @@ def run_each(
             worker.close()
 
 
-def device_environments() -> list[Environment]:
-    """For each local device, the variables that leave a process that device alone."""
+def find_devices() -> tuple[str, list[Environment]]:
+    """The platform, and for each local device the variables that give a process it alone."""
     with contextlib.closing(_Worker({})) as probe:  # Whoever looks at a device holds on to it.
         probe.call(_look_at_devices)
         try:
-            return environments_for(*probe.pipe.recv())
+            platform, count = probe.pipe.recv()
         except EOFError:
             raise OSError("JAX cannot start on this machine's devices; see above") from None
+    return platform, environments_for(platform, count)
 
 
 def _look_at_devices() -> tuple[str, int]:

@@ -96,6 +96,9 @@ def parameters(settings: Slurm) -> dict[str, Any]:
     checkout = shlex.quote(str(Path(aai_jax.__file__).parents[1]))
     return {name: value for name, value in asked.items() if value} | {
         "stderr_to_stdout": True,
+        "wckey": None,  # Clusters that enforce wckeys reject submitit's own.
+        # In Slurm 22.05 to 23.02, srun does not inherit this from the job.
+        "srun_args": [f"--cpus-per-task={settings.cpus}"] if settings.cpus else [],
         "signal_delay_s": min(90, 10 * settings.minutes),
         "additional_parameters": {"requeue": True},
         "setup": [

@@ -5,7 +5,7 @@ Several seeds are a `vmap` of these functions. Stages are successive calls.
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree, UInt32
 
 from aai_jax.training import optimizers
+from aai_jax.training.numbers import Numbers, with_numbers
 from aai_jax.training.sharding import map_members, shard_batch
 
 Key = UInt32[Array, "2"]
@@ -50,6 +51,7 @@ class Recipe:
     clip_norm: float = 0.0  # The largest global norm of the gradients; 0: no limit.
     averaging: float = 0.0  # Decay of a moving average of the weights, which is what is kept.
     mesh: Mesh | None = None  # Devices that share each batch.
+    traceable: ClassVar = ("loss", "optimizer")
 
     def transformation(self, learning_rate: Float[Array, ""]) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.clip_norm) if self.clip_norm else optax.identity()
@@ -118,6 +120,7 @@ class TrainState(struct.PyTreeNode):
     best_epoch: Int[Array, ""]
     stopped: Bool[Array, ""]  # Patience ran out, or the loss is no longer a number.
     folds: "TrainState | None" = None
+    numbers: Numbers | None = None  # In a stack of trials, these replace the recipe's own.
 
     @classmethod
     def create(
@@ -152,15 +155,19 @@ class TrainState(struct.PyTreeNode):
             stopped=jnp.bool_(False),
         )
 
+    @property
+    def own_recipe(self) -> Recipe:
+        return with_numbers(self.recipe, self.numbers or {})
+
     def losses(
         self, params: PyTree, examples: Examples, indices: Int[Array, " batch"], key: Key | None
     ) -> Losses:
         """The recipe's loss, whichever of its forms it has."""
         arguments = params, examples.arrays, shard_batch(indices, self.recipe.mesh), key
         if self.collections:
-            result = self.recipe.loss(*arguments, self.collections)
+            result = self.own_recipe.loss(*arguments, self.collections)
         else:
-            result = self.recipe.loss(*arguments)
+            result = self.own_recipe.loss(*arguments)
         return result if isinstance(result, Losses) else Losses(result, {}, self.collections)
 
 
@@ -225,7 +232,7 @@ def train_steps(
 def _apply_gradients(
     state: TrainState, loss: Float[Array, ""], gradients: PyTree, loss_at: Callable
 ) -> TrainState:
-    recipe = state.recipe
+    recipe = state.own_recipe
     optimizer = recipe.transformation(state.learning_rate * recipe.schedule(state.step))
     # Line searches and plateau rules read the keywords; other optimisers ignore them.
     updates, opt_state = optimizer.update(

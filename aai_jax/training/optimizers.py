@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float, Int, PyTree
 
 from aai_jax.errors import InputError
 from aai_jax.registry import Registry
+from aai_jax.training.numbers import Number, is_on
 
 # From the current learning rate to an optimiser, as `optax.sgd` is. The rate is traced, so trials
 # that differ only in it share their compiled code.
@@ -21,10 +23,11 @@ class Adam:
     """Adam, with decoupled weight decay on the kernels."""
 
     epsilon: float = 1e-7  # Keras's, which the first paper used.
-    weight_decay: float = 0.0
+    weight_decay: Number = 0.0
+    traceable: ClassVar = ("weight_decay",)
 
     def __call__(self, learning_rate: Float[Array, ""]) -> optax.GradientTransformation:
-        if not self.weight_decay:
+        if not is_on(self.weight_decay):
             return optax.adam(learning_rate, eps=self.epsilon)
         return optax.adamw(
             learning_rate, eps=self.epsilon, weight_decay=self.weight_decay, mask=_is_kernel

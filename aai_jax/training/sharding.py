@@ -10,10 +10,21 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Int, PyTree
 
+from aai_jax.devices import on_cpu
 
-def data_mesh() -> Mesh | None:
-    """All devices of all hosts, or None where there is only one."""
-    return Mesh(np.array(jax.devices()), ("batch",)) if jax.device_count() > 1 else None
+
+def data_mesh(batch_size: int | None = None) -> Mesh | None:
+    """The devices that share a batch, or None where there is only one."""
+    count = jax.device_count()
+    if batch_size and jax.process_count() == 1:  # Of several hosts, each must take part.
+        count = useful_devices(batch_size, count)
+    return Mesh(np.array(jax.devices()[:count]), ("batch",)) if count > 1 else None
+
+
+def useful_devices(batch_size: int, devices: int) -> int:
+    """The fewest devices that leave the busiest one with as few examples as all of them would."""
+    each = -(-batch_size // devices)
+    return -(-batch_size // each)
 
 
 def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
@@ -40,7 +51,7 @@ def members_in_turn() -> bool:
 
     One small network cannot fill an accelerator, but on a CPU several at once spill from the cache.
     """
-    return jax.default_backend() == "cpu"
+    return on_cpu()
 
 
 def map_members(function: Callable[..., PyTree], *stacks: PyTree) -> PyTree:

@@ -25,7 +25,7 @@ LAYERS = [
     {"phantom"},
     {"features"},
     {"data"},
-    {"progress", "registry"},
+    {"devices", "progress", "registry"},
     {"errors", "__version__"},
     {"metrics"},
 ]

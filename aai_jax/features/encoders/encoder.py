@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
@@ -15,6 +16,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float
 
 from aai_jax.data import waveforms
+from aai_jax.devices import block_size
 from aai_jax.errors import InputError
 from aai_jax.features import clock
 from aai_jax.features.encoders import checkpoint
@@ -73,16 +75,22 @@ class Encoder:
         shape = self.network.shape
         starts = [*range(0, frames - PIECE, PIECE - OVERLAP), max(frames - PIECE, 0)]
 
-        def encode(start: int) -> tuple[int, np.ndarray]:
+        def sound(start: int) -> np.ndarray:
             first = start * shape.hop - shape.samples(1) // 2
             piece = clock.excerpt(audio, first, first + shape.samples(min(frames, PIECE)))
-            piece = np.resize(piece, shape.samples(PIECE)).astype(np.float32)
-            return start, np.asarray(_encode(self.network, self.parameters, piece))
+            return np.resize(piece, shape.samples(PIECE)).astype(np.float32)
+
+        size = block_size(1, 8)  # Eight pieces span 41 s, which is a usual recording.
+
+        def encode(first: int) -> np.ndarray:
+            pieces = np.array([sound(start) for start in starts[first : first + size]])
+            filled = np.resize(pieces, (size, pieces.shape[1]))  # One shape is compiled.
+            return np.asarray(_encode(self.network, self.parameters, filled))[: len(pieces)]
 
         # Two at once, so that one's matrix products fill the cores that the other leaves idle.
         with ThreadPoolExecutor(2) as pool:
-            pieces = pool.map(encode, starts)
-            yield from progress(pieces, "encoding", total=len(starts))
+            states = itertools.chain.from_iterable(pool.map(encode, range(0, len(starts), size)))
+            yield from progress(zip(starts, states, strict=True), "encoding", total=len(starts))
 
 
 def load(
@@ -109,7 +117,13 @@ def load(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _encode(network: Network, parameters: Any, piece: Float[Array, " samples"]) -> Array:
-    piece -= piece.mean()
-    piece *= jax.lax.rsqrt(jnp.mean(piece**2) + 1e-12)
-    return jnp.asarray(network.apply({"params": parameters}, piece))
+def _encode(
+    network: Network, parameters: Any, pieces: Float[Array, "pieces samples"]
+) -> Float[Array, "pieces frames dim"]:
+    def encode(piece: Float[Array, " samples"]) -> Float[Array, "frames dim"]:
+        piece -= piece.mean()
+        piece *= jax.lax.rsqrt(jnp.mean(piece**2) + 1e-12)
+        return jnp.asarray(network.apply({"params": parameters}, piece))
+
+    # The layers are laid out for a CPU, which takes a piece at a time, without a batch axis.
+    return encode(pieces[0])[None] if len(pieces) == 1 else jax.vmap(encode)(pieces)

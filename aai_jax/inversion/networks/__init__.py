@@ -9,7 +9,7 @@ In training it is given a "dropout" random stream, may update any of its collect
 an ensemble's members on a leading axis. If `__call__` has a `train` argument, it is told which.
 
 A `solve(data)` method replaces random weights, and `frames_at_once`, a power of two, sets how many
-frames one call predicts.
+frames one call predicts on a CPU.
 """
 
 import dataclasses
@@ -22,6 +22,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
+from aai_jax.devices import on_cpu
 from aai_jax.errors import InputError
 from aai_jax.inversion.networks.inverter import Inverter
 from aai_jax.inversion.networks.paper import CNN, FCDNN, LSTM
@@ -94,5 +95,5 @@ def train(
     network: nn.Module, variables: PyTree, inputs: Inputs, key: Key
 ) -> tuple[Float[Array, "..."], PyTree]:
     """The outputs in training, and the updated collections."""
-    with hand_written_gradients(jax.default_backend() == "cpu"):
+    with hand_written_gradients(on_cpu()):
         return modules.apply(network, variables, inputs, key)

@@ -1,7 +1,7 @@
 """The network that we recommend: dilated convolutions over time, with context on both sides."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from aai_jax.inversion.networks.layers import Dense
 from aai_jax.metrics.inputs import AnyArray
+from aai_jax.training.numbers import Number, is_on
 from aai_jax.training.sharding import members_in_turn
 
 Features = Float[AnyArray, "batch window features"]
@@ -23,9 +24,10 @@ class Inverter(nn.Module):
     context_seconds: float = 0.7  # On each side.
     width: int = 192
     depth: int = 8
-    noise: float = 0.0  # Added to the standardised features in training.
+    noise: Number = 0.0  # Added to the standardised features in training.
     members: int = 3
     matmul_dtype: str = "auto"
+    traceable: ClassVar = ("noise",)
 
     @property
     def dilations(self) -> tuple[int, ...]:
@@ -69,12 +71,12 @@ class ResidualStack(nn.Module):
     outputs: int
     width: int
     dilations: tuple[int, ...]
-    noise: float
+    noise: Number
     matmul_dtype: str
 
     @nn.compact
     def __call__(self, x: Features) -> Float[Array, "batch time outputs"]:
-        if self.noise and self.has_rng("dropout"):
+        if is_on(self.noise) and self.has_rng("dropout"):
             x += self.noise * jax.random.normal(self.make_rng("dropout"), x.shape)
         x = Dense(self.width, self.matmul_dtype)(x)
         for step in self.dilations:

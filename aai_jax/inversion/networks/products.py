@@ -11,6 +11,7 @@ import contextvars
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -38,15 +39,23 @@ def for_this_pass(function: jax.custom_vjp) -> Callable[..., Array]:
 
 
 def operand_dtype(matmul_dtype: str) -> str:
-    """Resolves "auto": bfloat16 on a CPU that has instructions for it, and float32 elsewhere."""
+    """Resolves "auto": bfloat16 where the hardware has instructions for it, and else float32."""
     if matmul_dtype not in ("auto", "float32", "bfloat16"):
         raise InputError(
             f"model.matmul_dtype must be auto, float32 or bfloat16, not {matmul_dtype!r}"
         )
     if matmul_dtype != "auto":
         return matmul_dtype
-    is_native = jax.default_backend() == "cpu" and "avx512_bf16" in _cpu_flags()
-    return "bfloat16" if is_native else "float32"
+    return "bfloat16" if has_bfloat16(jax.local_devices()[0]) else "float32"
+
+
+def has_bfloat16(device: Any) -> bool:
+    if device.platform == "cpu":
+        return "avx512_bf16" in _cpu_flags()
+    if device.platform == "gpu":  # NVIDIA's have it from Ampere on. AMD's give a name here.
+        major = str(device.compute_capability).partition(".")[0]
+        return major.isdigit() and int(major) >= 8
+    return device.platform == "tpu"
 
 
 @functools.cache

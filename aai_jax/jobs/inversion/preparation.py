@@ -102,6 +102,18 @@ def stored_auditor(run: RunFolder) -> Auditor | None:
     return Auditor.from_arrays(checkpoints.restore(folder))
 
 
+def inputs_of(run: RunFolder) -> tuple[object, ...]:
+    """All that a new run's constants and utterances depend on."""
+    config = run.config
+    return (
+        run.fingerprint,
+        config.data,
+        config.features,
+        config.components,
+        config.get("encoder_axes"),
+    )
+
+
 def prepare(
     config: ConfigDict, corpus: Corpus, audit: Audit, front_end: FrontEnd, stored: Constants | None
 ) -> tuple[Constants, dict[str, list[Utterance]]]:

@@ -21,6 +21,7 @@ from aai_jax.inversion.speech import frame_labels
 from aai_jax.jobs import articulation
 from aai_jax.jobs.articulation import Articulation
 from aai_jax.jobs.inversion.preparation import Audit
+from aai_jax.jobs.store import Store
 from aai_jax.progress import progress
 from aai_jax.tongue.agreement import agreement
 from aai_jax.training.runs import RunFolder
@@ -52,18 +53,32 @@ class Results:
         audit: Audit,
         utterances: Mapping[str, Sequence[Utterance]],
         cautions: Sequence[str],
+        store: Store,
     ) -> "Results":
         """Scores each set of utterances, and logs the result."""
         stills = model.constants.still_frames
         if len(audit.auditor.speakers) > len(stills) and corpus.train:
             stills = []  # A mixed run of format 1 knows only the blend of its speakers.
+        sets = {name: utterances[name] for name in SETS if name in utterances}
+
+        def score_stills() -> dict[str, list[scoring.StillScores]]:
+            return {
+                name: [
+                    scoring.score_stills(model.constants.target, each, stills)
+                    for each in progress(members, f"scoring the still frame on {name}")
+                ]
+                for name, members in sets.items()
+            }
+
+        baselines = store.share("still frames", (run.fingerprint, run.config.data), score_stills)
         scored = {
             name: [
-                scoring.score_utterance(model, each, stills)
-                for each in progress(utterances[name], f"scoring {name}")
+                scoring.score_utterance(model, each, baseline)
+                for each, baseline in zip(
+                    progress(members, f"scoring {name}"), baselines[name], strict=True
+                )
             ]
-            for name in SETS
-            if name in utterances
+            for name, members in sets.items()
         }
         scores: dict[str, Any] = {}
         for name, recordings in scored.items():
@@ -108,18 +123,11 @@ def write_scores(results: Results, out: Path) -> None:
     write_csv(out / "scores.csv", header, rows)
 
 
-def write_report(results: Results, out: Path) -> None:
+def write_report(results: Results, out: Path, brief: bool) -> None:
     from aai_jax.reports import inversion
-    from aai_jax.reports.viewer import Panel
 
-    tracer, first = results.tracer, results.test[0]
-    example = Example.of(results.model, first, results.test_scores[0])
-    real = "simulated" if results.corpus.simulated else "real"
-    panels = [
-        Panel(title, frames, tracer.follow([frames]) if tracer else None)
-        for title, frames in ((real, example.real), ("predicted", example.predicted))
-    ]
-    wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
+    example = Example.of(results.model, results.test[0], results.test_scores[0])
+    example.save(out / "figures" / "example.npz")
     inversion.write_report(
         out,
         results.run,
@@ -127,8 +135,21 @@ def write_report(results: Results, out: Path) -> None:
         results.audit.findings,
         results.scores,
         verdict(results.scores),
-        inversion.Showcase(first.recording, example, panels, wall, vowels),
+        None if brief else _showcase(results, example),
     )
+
+
+def _showcase(results: Results, example: Example) -> Any:
+    from aai_jax.reports.inversion import Showcase
+    from aai_jax.reports.viewer import Panel
+
+    tracer, real = results.tracer, "simulated" if results.corpus.simulated else "real"
+    panels = [
+        Panel(title, frames, tracer.follow([frames]) if tracer else None)
+        for title, frames in ((real, example.real), ("predicted", example.predicted))
+    ]
+    wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
+    return Showcase(results.test[0].recording, example, panels, wall, vowels)
 
 
 def _beats_still_frame(scores: Mapping[str, Any]) -> bool:

@@ -3,31 +3,37 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording, whole_name
 from aai_jax.data.splits import SPLIT_RULE, repeated_in_training
+from aai_jax.devices import describe_devices
 from aai_jax.errors import InputError
 from aai_jax.inversion import fitting, front_ends, networks
 from aai_jax.inversion.audit import Auditor, Finding, shows_head
 from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.model import InversionModel, describe_speaker
+from aai_jax.inversion.networks.products import operand_dtype
+from aai_jax.inversion.scoring import SETS
 from aai_jax.jobs import articulation
 from aai_jax.jobs.inversion import corpora, preparation
 from aai_jax.jobs.inversion.corpora import load_corpus
 from aai_jax.jobs.inversion.preparation import Audit
 from aai_jax.jobs.inversion.results import Results, write_report, write_scores
+from aai_jax.jobs.store import Store
 from aai_jax.jobs.tasks import OwnParts
 from aai_jax.presets.settings import with_settings
 from aai_jax.sweeps import published
 from aai_jax.sweeps.results import DataFacts
 from aai_jax.training import driver, losses, optimizers
+from aai_jax.training.loop import TrainState
 from aai_jax.training.modules import Choice
 from aai_jax.training.runs import RunFolder
 from aai_jax.training.sharding import is_main_process, local_copy
@@ -54,26 +60,48 @@ def identify(config: ConfigDict, corpus: Corpus) -> DataFacts:
     return _data_facts(corpus, corpus.fingerprint())
 
 
-def train(run: RunFolder, corpus: Corpus, parts: OwnParts) -> Results | None:
+class Job(NamedTuple):
+    """A run that is ready to train, and the function that scores its last state."""
+
+    training: driver.Training
+    finish: Callable[[TrainState], Results]
+
+
+def train(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Results | None:
+    job = set_up(run, corpus, parts, store)
+    state = driver.train(*job.training)
+    return job.finish(state) if is_main_process() else None
+
+
+def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job:
     config, frame_rate = run.config, corpus.train[0].frame_rate
     earlier = InversionModel.load(run, parts.network) if run.has_model else None
     facts, copy_tongue_run = _facts(run, corpus), articulation.plan_tongue_copy(run)
-    front_end = earlier.front_end if earlier else front_ends.build(config.features.to_dict())
-    audit = _resumed_audit(run, corpus) if earlier else Audit.of(corpus)
+    if earlier:  # It keeps what it was trained with, and so shares nothing.
+        store, front_end, audit = Store(), earlier.front_end, _resumed_audit(run, corpus)
+    else:
+        features = config.features.to_dict()
+        front_end = store.remember("front end", features, lambda: front_ends.build(features))
+        audit = store.share("audit", (run.fingerprint, config.data), lambda: Audit.of(corpus))
     if not config.data.allow_mixed:
         _refuse_strangers(audit.findings)
     audit.warn(config.data.repair)
-    constants, utterances = preparation.prepare(
-        config, corpus, audit, front_end, earlier.constants if earlier else None
+    stored = earlier.constants if earlier else None
+    constants, utterances = store.share(
+        "utterances",
+        preparation.inputs_of(run),
+        lambda: preparation.prepare(config, corpus, audit, front_end, stored),
     )
 
     shape = constants.target.output_shape
     network = networks.build(config.model.to_dict(), shape, frame_rate, parts.network)
     validation = utterances.get("valid_repaired") or utterances["valid"]
     state, data = fitting.set_up(
-        config, network, constants, utterances.pop("train"), validation, parts.loss, parts.optimizer
+        config, network, constants, utterances["train"], validation, parts.loss, parts.optimizer
     )
-    run = run.with_facts(facts).with_optimizer(parts.optimizer, state.params)
+    run = run.with_facts(facts | _hardware_facts(network, state))
+    run = run.with_optimizer(parts.optimizer, state.params)
+    held_out = {name: members for name, members in utterances.items() if name in SETS}
 
     def start() -> None:
         if is_main_process():
@@ -82,18 +110,18 @@ def train(run: RunFolder, corpus: Corpus, parts: OwnParts) -> Results | None:
             if not (earlier and preparation.stored_auditor(run)):
                 audit.save(run)
 
-    saved = constants.to_checkpoint()
-    state = driver.train(state, data, run.path, config.train.max_epochs, saved, start)
-    if not is_main_process():
-        return None
-    variables = local_copy({"params": state.best_params, **state.best_collections})
-    speaker = describe_speaker(run.facts)
-    model = InversionModel(front_end, network, variables, constants, frame_rate, speaker)
-    run.with_facts({"probe": model.probe()}).write()
-    results = Results.of(run, model, corpus, audit, utterances, _leak_cautions(corpus))
-    if state.epoch:
-        log.info("Training kept the weights of epoch %d of %d.", state.best_epoch, state.epoch)
-    return results
+    def finish(state: TrainState) -> Results:
+        variables = local_copy({"params": state.best_params, **state.best_collections})
+        speaker = describe_speaker(run.facts)
+        model = InversionModel(front_end, network, variables, constants, frame_rate, speaker)
+        run.with_facts({"probe": model.probe()}).write()
+        results = Results.of(run, model, corpus, audit, held_out, _leak_cautions(corpus), store)
+        if state.epoch:
+            log.info("Training kept the weights of epoch %d of %d.", state.best_epoch, state.epoch)
+        return results
+
+    epochs, saved = config.train.max_epochs, constants.to_checkpoint()
+    return Job(driver.Training(state, data, run.path, epochs, saved, start), finish)
 
 
 def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
@@ -114,7 +142,7 @@ def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
         run.config, held_out, audit, model.front_end, model.constants
     )
     cautions = _leak_cautions(corpus) if is_own else _cautions(run, model, utterances["test"])
-    return Results.of(run, model, corpus, audit, utterances, cautions)
+    return Results.of(run, model, corpus, audit, utterances, cautions, Store())
 
 
 def _data_facts(corpus: Corpus, fingerprint: str) -> DataFacts:
@@ -142,6 +170,21 @@ def _facts(run: RunFolder, corpus: Corpus) -> dict[str, Any]:
     if config.shapes.tongue_run and "shapes" not in run.facts | facts:
         raise InputError("shapes.tongue_run needs shapes.wall and shapes.mm_per_pixel too")
     return facts
+
+
+def _hardware_facts(network: object, state: TrainState) -> dict[str, Any]:
+    used = state.recipe.mesh.size if state.recipe.mesh else 1
+    if used < jax.device_count():
+        log.info(
+            "The batch keeps %d of the %d devices busy; a larger one would use more.",
+            used,
+            jax.device_count(),
+        )
+    dtype = getattr(network, "matmul_dtype", None)
+    return {
+        "devices": describe_devices(used),
+        "matmul_dtype": operand_dtype(dtype) if dtype == "auto" else dtype and str(dtype),
+    }
 
 
 def _refuse_strangers(findings: Sequence[Finding]) -> None:
