@@ -4,8 +4,9 @@
     python -m benchmarks.job cold                    # --help, the demo, and predict
     python -m benchmarks.job race --data PATH --peers PYTHON    # the inverter and the LSTM
     python -m benchmarks.job large                   # time and memory on very large corpora
+    python -m benchmarks.job sweep --data PATH       # twelve short trials beside one run
 
-Except in the race, the data is the phantom's, so it is simulated.
+Without --data, the data is the phantom's, so it is simulated.
 """
 
 import argparse
@@ -157,9 +158,29 @@ def large(scratch: Path) -> Iterator[Row]:
             yield [title, config, cost.gigabytes, fixed, epoch]
 
 
+def sweep(scratch: Path, data: str) -> Iterator[Row]:
+    """`learning_rate` with one epoch and one member, so that little but the overhead is left."""
+    flags = [
+        f"--config.data.path={data}",
+        "--config.train.max_epochs=1",
+        "--config.model.members=1",
+    ]
+    rates = (RUN.parent / "configs" / "sweeps" / "learning_rate.py").read_text()
+    for config in ("inverter", "inverter_ssl"):
+        trials = scratch / f"rates_{config}.py"
+        trials.write_text(rates.replace("presets.inverter()", f"presets.{config}()"))
+        # The first run fills the caches of prepared data and compiled code.
+        _, one = (
+            command(f"--config={config}", *flags, f"--workdir={scratch}/{config}_{turn}").seconds
+            for turn in range(2)
+        )
+        twelve = command("sweep", f"--config={trials}", *flags, f"--workdir={scratch / config}")
+        yield [config, one, twelve.seconds, twelve.seconds / one]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("whole", "race", "cold", "large"))
+    parser.add_argument("study", choices=("whole", "race", "cold", "large", "sweep"))
     parser.add_argument("--data", default="", help="a folder of recordings")
     parser.add_argument("--peers", help="a Python with benchmarks/peers/requirements.txt")
     args = parser.parse_args()
@@ -174,6 +195,9 @@ def main() -> None:
         elif args.study == "race":
             header = ["Model", "Epochs", "Seconds, compiling included", "Predicts, x real time"]
             print_table(header, race(scratch, args.data, args.peers))
+        elif args.study == "sweep":
+            header = ["Config", "One run (s)", "Twelve trials (s)", "Ratio"]
+            print_table(header, sweep(scratch, args.data or "phantom"))
         elif args.study == "cold":
             print_table(["Command", "Seconds", "GB"], cold(scratch))
         else:
