@@ -107,15 +107,22 @@ class Auditor(NamedTuple):
     speakers: list[Speaker]
 
     @classmethod
-    def fit(cls, recordings: Sequence[Recording]) -> tuple["Auditor", list[Finding]]:
-        """Also gives the findings on these recordings, in order."""
+    def fit(
+        cls, recordings: Sequence[Recording], strictly: bool = False
+    ) -> tuple["Auditor", list[Finding]]:
+        """Also gives the findings on these recordings, in order.
+
+        `strictly` tells similar heads apart, at the risk of dividing one head's two days.
+        """
         names = collections.Counter(recording.name for recording in recordings)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two recordings are named {repeated[0]}; rename one")
         surveys = {each: damage.survey(each) for each in progress(recordings, "checking frames")}
         findings = {each: _frames_only(each, seen) for each, seen in surveys.items()}
         living = {each: seen for each, seen in surveys.items() if not seen.is_lifeless}
-        groups = sorted(_by_head(living), key=lambda group: -sum(it.seconds for it in group[0]))
+        groups = sorted(
+            _by_head(living, strictly), key=lambda group: -sum(it.seconds for it in group[0])
+        )
         speakers = []
         for index, (group, template) in enumerate(groups):
             speaker, found = Speaker.fit(group, template)
@@ -128,7 +135,7 @@ class Auditor(NamedTuple):
                 )
         return cls(speakers), list(findings.values())
 
-    def check(self, recording: Recording) -> Finding:
+    def check(self, recording: Recording, strictly: bool = False) -> Finding:
         """The finding on another recording. It depends on no recording but the fitted ones."""
         seen = damage.survey(recording)
         if seen.is_lifeless:
@@ -137,7 +144,7 @@ class Auditor(NamedTuple):
         for index, speaker in enumerate(self.speakers):
             same_size = speaker.template.image.shape == seen.means.shape[1:]
             if same_size and (
-                not speaker.is_recognisable or speaker.template.resembles(seen.means)
+                not speaker.is_recognisable or speaker.template.resembles(seen.means, strictly)
             ):
                 return _of_speaker(speaker.check(recording, seen), index, difference)
         return _of_speaker(_frames_only(recording, seen), None, difference)
@@ -150,21 +157,25 @@ class Auditor(NamedTuple):
         return cls([Speaker.from_arrays(arrays[f"speaker{n}"]) for n in range(len(arrays))])
 
 
-def shows_head(recording: Recording, mean_frame: np.ndarray) -> bool:
+def shows_head(recording: Recording, mean_frame: np.ndarray, strictly: bool = False) -> bool:
     """Whether a recording is of the head in a mean frame, where no more is known of that head."""
     seen = damage.survey(recording)
     template = Template.of([seen])
     is_recognisable = not seen.is_lifeless and template.resembles(seen.means)
-    return not is_recognisable or template.resembles(shrink(mean_frame[None], seen.shrinkage))
+    return not is_recognisable or template.resembles(
+        shrink(mean_frame[None], seen.shrinkage), strictly
+    )
 
 
-def _by_head(surveys: _Surveys) -> Iterator[tuple[_Surveys, Template]]:
+def _by_head(surveys: _Surveys, strictly: bool) -> Iterator[tuple[_Surveys, Template]]:
     """Groups of recordings whose images differ by no more than a rigid move."""
     while surveys:
         size = next(iter(surveys)).image_shape
         sized = {each: seen for each, seen in surveys.items() if each.image_shape == size}
         template = Template.of(list(sized.values()))
-        group = {each: seen for each, seen in sized.items() if template.resembles(seen.means)}
+        group = {
+            each: seen for each, seen in sized.items() if template.resembles(seen.means, strictly)
+        }
         group = group or sized
         yield group, template
         surveys = {each: seen for each, seen in surveys.items() if each not in group}

@@ -16,7 +16,12 @@ from aai_jax.inversion.audit.pixels import moved_grid, shrink
 
 Image = Float[np.ndarray, "height width"]
 
-_SAME_HEAD = 0.75  # The correlation with the template above which a head is the same one.
+# Correlations with the template. Below the first, a head is always another one: real people's
+# correlate by about 0.6. Above the second it never is: a moved, resampled head keeps 0.96.
+_OTHER_HEAD, _SAME_HEAD = 0.75, 0.94
+# Between the two lie similar heads, but also one head on two days. A strict match may differ from
+# the template this many times as much as the head does from itself within a recording.
+_LEEWAY = 6
 _SMALLEST_MOVE = 0.008  # Of the image's side: about half a pixel, or 1.6 mm, in USC-TIMIT.
 _REACH = 0.15  # Of the side: the largest shift that is looked for.
 _FIRST_TURNS = (0, 11, -11)  # Degrees. Gauss-Newton steps cover about eight from each.
@@ -30,6 +35,7 @@ class Template:
 
     image: Image
     weight: Image
+    least_likeness: float | Float[np.ndarray, ""] = _OTHER_HEAD  # Of a strict match.
 
     @classmethod
     def of(cls, surveys: Sequence[Survey]) -> "Template":
@@ -46,14 +52,15 @@ class Template:
         likeness, count = flat @ flat.T, max(min(3, len(flat)), len(flat) // 6)
         typical = np.sort(likeness)[:, -count].argmax()
         near = np.argsort(likeness[typical])[-count:]
-        return cls(images[near].mean(axis=0), _stillness(means[near], variances[near]))
+        weight = _stillness(means[near], variances[near])
+        return cls(images[near].mean(axis=0), weight, _least_likeness(surveys, weight))
 
     def register(self, mean: Image) -> tuple[Float[np.ndarray, " 3"], float]:
         """The head's pose (right, down, degrees) in `mean`, and its correlation once aligned."""
         image, tries = _detail(mean), []
         for degrees in _FIRST_TURNS:
             tries.append(self._register_from(image, degrees))
-            if tries[-1][1] >= _SAME_HEAD:
+            if tries[-1][1] >= _OTHER_HEAD:
                 break
         return max(tries, key=lambda each: each[1])
 
@@ -70,10 +77,13 @@ class Template:
                 break
         return pose, self._correlation(aligned)
 
-    def resembles(self, means: Float[np.ndarray, "windows height width"]) -> bool:
+    def resembles(
+        self, means: Float[np.ndarray, "windows height width"], strictly: bool = False
+    ) -> bool:
         """Whether a recording's mean images show this head, wherever it lies."""
         lit = [mean for mean in means if mean.std() > 0]
-        return any(self.register(mean)[1] >= _SAME_HEAD for mean in lit[:: len(lit) // 6 + 1])
+        least = self.least_likeness if strictly else _OTHER_HEAD
+        return any(self.register(mean)[1] >= least for mean in lit[:: len(lit) // 6 + 1])
 
     def mismatch(self, frames: np.ndarray, pose: np.ndarray) -> Float[np.ndarray, " time"]:
         return np.array([-self._correlation(self._sample(_detail(each), pose)) for each in frames])
@@ -83,9 +93,7 @@ class Template:
         return ndimage.map_coordinates(image, grid, order=1, mode="nearest").ravel()
 
     def _correlation(self, aligned: np.ndarray) -> float:
-        weight, image = self.weight.ravel(), self.image.ravel()
-        norms = np.sqrt((weight @ aligned**2) * (weight @ image**2))
-        return float((weight * image) @ aligned / (norms + 1e-12))
+        return _correlation(self.image, aligned, self.weight)
 
     def _coarse_shift(self, image: Image) -> tuple[int, int]:
         scores = np.fft.irfft2(np.fft.rfft2(image) * self._spectrum, image.shape)
@@ -113,7 +121,7 @@ def track_head(recording: Recording, seen: Survey, template: Template) -> tuple[
     """The stretches in which the head is out of place."""
     poses, likeness = map(np.array, zip(*map(template.register, seen.means), strict=True))
     # A window that is dark, or blurred by a move, says nothing.
-    clear = np.flatnonzero(likeness >= max(_SAME_HEAD, np.percentile(likeness, 75) - 0.1))
+    clear = np.flatnonzero(likeness >= max(_OTHER_HEAD, np.percentile(likeness, 75) - 0.1))
     if not len(clear):
         return ()
     side = max(template.image.shape)
@@ -134,6 +142,22 @@ def track_head(recording: Recording, seen: Survey, template: Template) -> tuple[
         for start, end, place in zip(times, times[1:], places, strict=False)
         if end > start and _distance(place, side) > _SMALLEST_MOVE
     )
+
+
+def _correlation(a: np.ndarray, b: np.ndarray, weight: np.ndarray) -> float:
+    a, b, weight = a.ravel(), b.ravel(), weight.ravel()
+    return float((weight * a) @ b / (np.sqrt((weight @ a**2) * (weight @ b**2)) + 1e-12))
+
+
+def _least_likeness(surveys: Sequence[Survey], weight: Image) -> float:
+    """The steadier a head's images are, the smaller a difference tells of another head."""
+    pairs = [pair for seen in surveys for pair in itertools.pairwise(seen.means)]
+    steadiness = [
+        _correlation(_detail(a), _detail(b), weight)
+        for a, b in pairs[:: len(pairs) // _CANDIDATES + 1]
+    ]
+    usual = np.median(steadiness) if steadiness else 0
+    return float(np.clip(1 - _LEEWAY * (1 - usual), _OTHER_HEAD, _SAME_HEAD))
 
 
 def _stays(windows: np.ndarray, poses: np.ndarray, side: int) -> list[list[int]]:

@@ -37,10 +37,10 @@ class Audit(NamedTuple):
     findings: list[Finding]
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Audit":
-        auditor, findings = Auditor.fit(corpus.train)
+    def of(cls, corpus: Corpus, is_mixed: bool) -> "Audit":
+        auditor, findings = Auditor.fit(corpus.train, strictly=is_mixed)
         held_out = progress([*corpus.valid, *corpus.test], "checking")
-        return cls(auditor, [*findings, *map(auditor.check, held_out)])
+        return cls(auditor, [*findings, *(auditor.check(each, is_mixed) for each in held_out)])
 
     @classmethod
     def restore(cls, run: RunFolder, corpus: Corpus) -> "Audit":
@@ -52,7 +52,11 @@ class Audit(NamedTuple):
         if auditor is None:
             return cls(*Auditor.fit(corpus.recordings))
         if not file.exists():  # An export keeps no findings.
-            return cls(auditor, list(map(auditor.check, progress(corpus.recordings, "checking"))))
+            recordings, is_mixed = (
+                progress(corpus.recordings, "checking"),
+                run.config.data.allow_mixed,
+            )
+            return cls(auditor, [auditor.check(each, is_mixed) for each in recordings])
         try:
             stored = zip(json.loads(file.read_bytes()), corpus.recordings, strict=True)
             # The same recordings may have been renamed since.

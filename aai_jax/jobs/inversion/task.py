@@ -82,7 +82,11 @@ def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job
     else:
         features = config.features.to_dict()
         front_end = store.remember("front end", features, lambda: front_ends.build(features))
-        audit = store.share("audit", (run.fingerprint, config.data), lambda: Audit.of(corpus))
+        audit = store.share(
+            "audit",
+            (run.fingerprint, config.data),
+            lambda: Audit.of(corpus, config.data.allow_mixed),
+        )
     if not config.data.allow_mixed:
         _refuse_strangers(audit.findings)
     audit.warn(config.data.repair)
@@ -214,18 +218,21 @@ def _resumed_audit(run: RunFolder, corpus: Corpus) -> Audit:
 
 def _audit_others(run: RunFolder, model: InversionModel, corpus: Corpus) -> Audit:
     """Audits recordings that the run has not seen, and refuses those of another person."""
+    is_mixed = run.config.data.allow_mixed
     if auditor := preparation.stored_auditor(run):
-        audit = Audit(auditor, [auditor.check(each) for each in corpus.test])
+        audit = Audit(auditor, [auditor.check(each, is_mixed) for each in corpus.test])
         strangers = [each.name for each in audit.findings if each.speaker is None]
+        is_known = any(auditor.check(it, strictly=True).speaker is not None for it in corpus.test)
     else:
         auditor, findings = Auditor.fit(corpus.test)
-        is_ours = functools.partial(shows_head, mean_frame=np.asarray(model.constants.target.mean))
-        is_mixed = run.config.data.allow_mixed  # Its mean frame may then be of nobody.
-        strangers = [each.name for each in corpus.test if not is_mixed and not is_ours(each)]
         speaker = None if is_mixed else 0
         audit = Audit(auditor, [dataclasses.replace(each, speaker=speaker) for each in findings])
+        # A mixed run's mean frame may be of nobody.
+        is_ours = functools.partial(shows_head, mean_frame=np.asarray(model.constants.target.mean))
+        strangers = [each.name for each in corpus.test if not is_mixed and not is_ours(each)]
+        is_known = is_mixed or any(is_ours(each, strictly=True) for each in corpus.test)
     is_named_otherwise = corpus.speaker and run.facts["speaker"] not in ("", corpus.speaker)
-    if strangers or (is_named_otherwise and not run.facts["simulated"]):
+    if strangers or not is_known or (is_named_otherwise and not run.facts["simulated"]):
         raise InputError(
             f"{(strangers or [corpus.test[0].name])[0]} shows another speaker or another view than "
             f"{run.path} learnt, so scores against its frames would mean nothing; to see what the "
