@@ -9,7 +9,7 @@ demo: .venv/requirements.txt
 	$(BIN)/python run.py --config=configs/demo.py --config.shapes.tongue_run=runs/demo_map
 
 test: .venv/requirements-dev.txt
-	$(BIN)/pytest -n 2 --dist=loadfile
+	$(BIN)/pytest -n 2 --dist=loadgroup --no-loadscope-reorder
 
 lint: .venv/requirements-dev.txt
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -9,10 +10,33 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 
-# Two devices, so that code which assumes one fails here and not on a user's accelerator.
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
-os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+# Tests compile many small programs and run each briefly, so the compiler should be quick.
+QUICK_COMPILING = (
+    "--xla_backend_optimization_level=1",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_cpu_parallel_codegen_split_count=1",
+)
+# Set before JAX and NumPy are imported. The processes that tests start inherit them.
+ENVIRONMENT = {
+    # Two devices, so that code which assumes one fails here and not on a user's accelerator.
+    "JAX_NUM_CPU_DEVICES": "2",
+    "JAX_COMPILATION_CACHE_DIR": str(ROOT / ".pytest_cache" / "jax"),
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # Level 0, except within `compiling.optimised`.
+    "JAX_TRACEBACK_IN_LOCATIONS_LIMIT": "0",
+    "XLA_FLAGS": " ".join(QUICK_COMPILING),
+    # Each core has a worker already, and idle threads would spin.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+for name, value in ENVIRONMENT.items():
+    os.environ.setdefault(name, value)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process would compile the package.
+gc.set_threshold(100_000)  # Tracing makes many objects, and searching them for cycles is slow.
+
+# The longest go first, so that the workers finish together.
+SLOW_FOLDERS = ["cli", "sweeps", "scale", "safety", "tongue", "library", "networks", "metrics"]
 
 
 def pytest_configure():
@@ -21,12 +45,29 @@ def pytest_configure():
     shape_checks.import_metrics()
 
 
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
+def pytest_collection_modifyitems(items):
+    """Keeps each folder on one worker, since its tests share fixtures and compiled code."""
+    folders = {item: item.path.relative_to(ROOT / "tests").parts[0] for item in items}
+    for item, folder in folders.items():
+        item.add_marker(pytest.mark.xdist_group(folder))
+    order = [*SLOW_FOLDERS, *folders.values()]
+    items.sort(key=lambda item: order.index(folders[item]))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def tfds_data_dir(tmp_path_factory):
     """Keeps prepared data out of the user's own TFDS folder."""
     folder = tmp_path_factory.mktemp("tfds")
     os.environ["TFDS_DATA_DIR"] = str(folder)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_subprocesses():
+    """Puts startup/sitecustomize.py on their path."""
+    paths = [str(ROOT / "tests" / "startup"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 @pytest.fixture(scope="session")

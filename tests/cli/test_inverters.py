@@ -8,6 +8,7 @@ import aai_jax
 from aai_jax import phantom
 from aai_jax.formats.audio import read_audio, write_wav
 from aai_jax.formats.video import write_video
+from tests.compiling import optimised
 
 
 def scores_of(workdir):
@@ -23,7 +24,13 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     for name, data, repair in (("clean", corpus, 0), ("raw", damaged, 0), ("mended", damaged, 1)):
         flags = f"--config.data.path={data}", f"--config.data.repair={bool(repair)}"
         report = [] if name == "raw" else ["--skip_report"]
-        cli("--config=ridge", *flags, *report, f"--workdir={tmp_path / name}")
+        cli(
+            "--config=ridge",
+            "--config.features.bands=12",
+            *flags,
+            *report,
+            f"--workdir={tmp_path / name}",
+        )
         scores[name] = scores_of(tmp_path / name)
     clean, raw, mended = (each["test"]["r2"] for each in scores.values())
     assert clean - raw > 0.1
@@ -33,6 +40,7 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     assert (damaged / "train/a.wav").read_bytes() == sound
 
 
+@optimised()
 def test_an_export_carries_a_local_encoder(cli, corpus, speech, tmp_path):
     pytest.importorskip("transformers")
     from tests.features.test_encoders import save_tiny
@@ -43,6 +51,7 @@ def test_an_export_carries_a_local_encoder(cli, corpus, speech, tmp_path):
         "--config=ridge_ssl",
         f"--config.data.path={corpus}",
         *encoder,
+        "--config.features.bands=12",
         "--skip_report",
         f"--workdir={tmp_path}/run",
     )

@@ -6,6 +6,7 @@ from scipy.signal import resample_poly
 
 import aai_jax
 from aai_jax.formats.audio import read_audio
+from tests.compiling import optimised
 from tests.media import save_sound
 
 FORMATS = [
@@ -20,6 +21,7 @@ FORMATS = [
 
 
 @pytest.fixture(scope="module")
+@optimised()
 def models(cli, corpus, trained, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("cnn")
     data = f"--config.data.path={corpus}"

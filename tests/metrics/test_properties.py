@@ -9,8 +9,15 @@ import numpy as np
 import pytest
 
 from aai_jax import metrics
+from tests.compiling import optimised
 
 SIZE = (33, 40)
+
+
+@pytest.fixture(autouse=True)
+def rounding_of_optimised_code():
+    with optimised():
+        yield
 
 
 def awkward_images():

@@ -115,7 +115,7 @@ def test_an_export_is_scored_elsewhere_and_can_be_replaced(cli, here):
 
 
 def with_map(tongue_run):
-    config = aai_jax.presets.ridge()
+    config = small.ridge()
     config.data.update(path="phantom", phantom_seconds=6)
     config.shapes.tongue_run = str(tongue_run)
     return config

@@ -16,6 +16,7 @@ from aai_jax.training.history import read_history
 RUN = [
     *("--config=demo", "--config.data.phantom_seconds=10", "--config.train.max_epochs=4"),
     *("--config.model.width=8", "--config.components=4"),
+    *("--config.model.depth=1", "--config.model.context_seconds=0.05"),
     *("--config.train.batch_size=60", "--config.train.clip_seconds=0.4", "--skip_report"),
 ]
 

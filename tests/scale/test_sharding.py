@@ -12,11 +12,15 @@ from aai_jax.training.sharding import replicate
 from tests import problems
 
 train_steps = jax.jit(loop.train_steps)
+# Layers and steps are unrolled, so each costs time to compile.
+SMALLER = {"lstm": {"depth": 2, "window": 3}, "inverter": {"depth": 2}}
 
 
 def problem(model, batch_size):
     config = presets.inverter() if model == "inverter" else presets.paper(model)
     config.model.width, config.model.matmul_dtype = 32, "float32"
+    if model in SMALLER:
+        config.model.update(SMALLER[model])
     config.components, config.train.clip_seconds = min(config.components, 4), 0.0
     config.train.batch_size, config.train.folds = batch_size, 0
     recording = phantom.recording(0, 3)

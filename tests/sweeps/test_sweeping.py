@@ -26,12 +26,19 @@ def results_of(workdir):
     return pd.read_csv(workdir / "results.csv", index_col="trial")
 
 
+@pytest.fixture
+def one_worker(monkeypatch):
+    """Each worker takes seconds to start. The sweep of `own` has two."""
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")
+
+
 @pytest.fixture(scope="module")
 def own(cli, write_sweep, tmp_path_factory):
     """The example's model against ours, beside a trial that fails and one that diverges."""
     config = write_sweep(
         """
         sweep = own_model_sweep.get_config()
+        sweep.base["inverter"].model.update(depth=1, members=1, context_seconds=0.05)
         broken, wild = own_model.get_config(), own_model.get_config()
         broken.model.name = "<b>nothing</b>"
         wild.train.learning_rate = 1e30
@@ -98,6 +105,7 @@ def test_other_settings_never_mix_with_a_sweeps_old_trials(own, cli):
     assert (own[0] / "results.csv").read_bytes() == before
 
 
+@pytest.mark.usefixtures("one_worker")
 def test_paper_tables_names_each_speaker_truly(cli, write_sweep, two_speakers, tmp_path, capsys):
     config = write_sweep(
         """
@@ -123,6 +131,7 @@ def test_paper_tables_names_each_speaker_truly(cli, write_sweep, two_speakers, t
     assert page.count("Figure 2") == page.count("Figure 3") == 2
 
 
+@pytest.mark.usefixtures("one_worker")
 def test_a_killed_sweep_resumes_and_reuses_compiled_code(cli, run_py, write_sweep, tmp_path):
     config = write_sweep(
         """
@@ -134,8 +143,9 @@ def test_a_killed_sweep_resumes_and_reuses_compiled_code(cli, run_py, write_swee
     )
     words = ["sweep", f"--config={config}", f"--workdir={tmp_path}", "--skip_report"]
     first, second, third = (tmp_path / "trials" / f"model.learning_rate=0.0{n}" for n in "123")
-    one_device = ["env", "JAX_NUM_CPU_DEVICES=1", "JAX_LOG_COMPILES=1"]
-    with subprocess.Popen([*one_device, sys.executable, ROOT / "run.py", *words]) as sweep:
+    with subprocess.Popen(
+        ["env", "JAX_LOG_COMPILES=1", sys.executable, ROOT / "run.py", *words]
+    ) as sweep:
         while not read_history(second) and sweep.poll() is None:
             time.sleep(0.01)
         sweep.kill()

@@ -10,6 +10,7 @@ from aai_jax.data.tongue.geometry import schematic
 from aai_jax.formats.tongue.loading import load_shapes
 from aai_jax.presets.tongue import tongue
 from aai_jax.tongue import baselines, deformation, experiment, scoring
+from tests.compiling import optimised
 
 
 def test_the_snake_response_minimises_equation_2():
@@ -66,6 +67,7 @@ def load(path, seed=0):
     return load_shapes(data, seed)
 
 
+@optimised()
 def on_half_splits(path, splits=10):
     """For each split: the delivered model, and its test RMSE over PCA's."""
     datasets = [load(path, seed) for seed in range(splits)]
