@@ -1,5 +1,7 @@
 """Each quick layer against a plain one: values and gradients, alone and under vmap."""
 
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -116,7 +118,8 @@ def test_saturated_gates_have_finite_gradients():
 )
 def test_auto_goes_by_the_processor(monkeypatch, backend, flags, expected):
     monkeypatch.setattr(products, "_cpu_flags", lambda: flags)
-    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    device = types.SimpleNamespace(platform=backend, compute_capability="7.5")  # Before Ampere.
+    monkeypatch.setattr(jax, "local_devices", lambda: [device])
     assert products.operand_dtype("auto") == expected
     assert products.operand_dtype("float32") == "float32"
 
