@@ -39,12 +39,6 @@ gc.set_threshold(100_000)  # Tracing makes many objects, and searching them for 
 SLOW_FOLDERS = ["cli", "sweeps", "scale", "safety", "tongue", "library", "networks", "metrics"]
 
 
-def pytest_configure():
-    from tests import shape_checks
-
-    shape_checks.import_metrics()
-
-
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
 def pytest_collection_modifyitems(items):
     """Keeps each folder on one worker, since its tests share fixtures and compiled code."""

@@ -1,4 +1,4 @@
-"""The checker that jaxtyping's import hook applies to every function of the product."""
+"""A pytest plugin: the checker that jaxtyping's import hook applies to every function."""
 
 import builtins
 import importlib
@@ -38,7 +38,7 @@ def _has_shape(hint):
     return any(map(_has_shape, typing.get_args(hint)))
 
 
-def import_metrics():
+def pytest_configure():
     """`metrics` imports jaxtyping for mypy only, and the hook skips names that it cannot find."""
     names = ("Array", "ArrayLike", "Complex", "Float")
     with mock.patch.dict(vars(builtins), {name: getattr(jaxtyping, name) for name in names}):

@@ -1,6 +1,7 @@
 """Logging and JAX's settings: a command owns its process, and a library call does not."""
 
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -10,13 +11,15 @@ from pathlib import Path
 
 
 def set_up_process() -> None:
-    """For commands: logging and JAX's compilation cache. Call it before JAX is imported."""
+    """For commands: logging, JAX's cache and the collector. Call it before JAX is imported."""
     log = logging.getLogger("aai_jax")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
     logging.getLogger("absl").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
+    # Imports and tracing make many objects. To search them for cycles so often costs a second.
+    gc.set_threshold(100_000)
     sys.unraisablehook = _report_unraisable
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aai-jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
