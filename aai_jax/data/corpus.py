@@ -50,6 +50,12 @@ class Corpus:
             each.check()
             if (each.image_shape, each.frame_rate) != (first.image_shape, first.frame_rate):
                 raise InputError(f"{each.name} and {first.name} differ in image size or frame rate")
+        if any(each.simulated for each in recordings):
+            object.__setattr__(self, "simulated", True)
+        elif self.simulated:  # So that the mark survives when the recordings are divided anew.
+            for name, members in self.splits.items():
+                marked = [dataclasses.replace(each, simulated=True) for each in members]
+                object.__setattr__(self, name, marked)
 
     def __repr__(self) -> str:
         return "\n  ".join(["Corpus", *self.describe()])

@@ -34,6 +34,7 @@ class Recording:
     frames: np.ndarray  # uint8, [time, height, width].
     frame_rate: float
     phones: tuple[Phone, ...] = ()
+    simulated: bool = False  # Marks any corpus that it joins.
 
     @classmethod
     def from_arrays(
@@ -56,7 +57,10 @@ class Recording:
             phones: `(start, end, label)` or `(start, end, label, word)`, in seconds.
         """
         waveform = standard_waveform(audio, sample_rate).astype(np.float32)
-        labels = tuple(Phone(*phone) for phone in phones)
+        try:
+            labels = tuple(Phone(*phone) for phone in phones)
+        except TypeError as error:
+            raise InputError(f"{name}: each phone must be (start, end, label)") from error
         recording = cls(name, waveform, _as_bytes(name, frames), float(frame_rate), labels)
         recording.check()
         return recording.trimmed()
@@ -80,10 +84,13 @@ class Recording:
     def check(self) -> None:
         """Raises an InputError unless the arrays are what this class describes."""
         frames = self.frames
-        if np.ndim(frames) != 3 or not np.size(frames) or getattr(frames, "dtype", "") != np.uint8:
+        if np.ndim(frames) != 3 or not np.size(frames):
             raise InputError(
-                f"{self.name}: frames must be [time, height, width], not {list(np.shape(frames))}, "
-                "and uint8; Recording.from_arrays converts other types"
+                f"{self.name}: frames must be [time, height, width], not {list(np.shape(frames))}"
+            )
+        if getattr(frames, "dtype", "") != np.uint8:
+            raise InputError(
+                f"{self.name}: frames must be uint8; Recording.from_arrays converts other types"
             )
         if not 1 <= self.frame_rate < 1000:
             raise InputError(f"{self.name}: {self.frame_rate} cannot be frames a second")
@@ -102,6 +109,7 @@ class Recording:
             self.frames[first:stop],
             self.frame_rate,
             crop_phones(self.phones, start, end),
+            self.simulated,
         )
 
     def trimmed(self) -> "Recording":

@@ -29,7 +29,7 @@ def group_texts(recordings: Sequence[Recording]) -> dict[str, str]:
     Equal transcripts are one text. So are names that differ only in a mark of repetition, unless
     their transcripts say otherwise.
     """
-    names = _names_of_texts([each.name for each in recordings])
+    names = names_of_texts([each.name for each in recordings])
     transcripts = [_transcript(each) for each in recordings]
     leaders = list(range(len(recordings)))
 
@@ -77,7 +77,8 @@ def _may_be_one_text(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
     return difflib.SequenceMatcher(None, a, b, autojunk=False).ratio() >= _SAME_TEXT
 
 
-def _names_of_texts(names: Sequence[str]) -> list[str]:
+def names_of_texts(names: Sequence[str]) -> list[str]:
+    """Each name without its marks of repetition."""
     texts = [_without_marks(whole_name(name).lower()) for name in names]
     # A last digit may count repetitions or texts. Joining too much only makes the split coarser.
     shorter = [_DIGIT_AFTER_NUMBER.sub("", text) for text in texts]

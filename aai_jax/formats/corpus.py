@@ -19,7 +19,7 @@ from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.listing import SIMULATED_MARKER, File, list_files
 from aai_jax.formats.pairing import Skipped, Take, home_of, pair_files, stem_of
-from aai_jax.formats.video import OVERLAY, PREDICTED, read_comment, read_video
+from aai_jax.formats.video import OVERLAY, PREDICTED, WRITABLE_SUFFIXES, read_comment, read_video
 from aai_jax.progress import progress
 
 _SPEAKER_IN_NAME = re.compile(r"usctimit_mri_([fm]\d+)_|(sub-?\d+)_", re.IGNORECASE)
@@ -52,7 +52,14 @@ def find_corpus(path: Path, speaker: str = "", include: str = "") -> CorpusFiles
             cause = f" that was recorded: {made_here[0].reason}" if made_here else ""
             raise InputError(f"{path} holds no video{cause}")
         takes, found = _choose_takes(path, takes, speaker.lower(), include)
-        kinds = {take.video: kind for take in takes if (kind := _made_here(take.video))}
+        chosen = {take.video.path.with_suffix("") for take in takes}
+        namesakes = [
+            file
+            for file in files
+            if file.path.with_suffix("") in chosen and file.path.suffix.lower() in WRITABLE_SUFFIXES
+        ]
+        videos = dict.fromkeys([*(take.video for take in takes), *namesakes])
+        kinds = {video: kind for video in videos if (kind := _made_here(video))}
         if not kinds:
             break
         files = [file for file in files if file not in kinds]

@@ -40,8 +40,8 @@ def check(
     """A finding for each recording, and for each file that cannot be used.
 
     Args:
-        data: A path, a corpus or a list of recordings. Tongue shapes get one finding, whose
-            problems are the shapes that training would leave out.
+        data: A path, a corpus or a list of recordings. Tongue shapes get a finding only if
+            training would leave some out.
         speaker: Which one, where the path holds several.
         include: A glob that chooses recordings.
         frame_rate: The true rate, where the headers are wrong.
@@ -114,9 +114,12 @@ def _given(data: Any) -> _Source:
     from aai_jax.jobs.inversion.corpora import as_corpus
 
     if isinstance(data, ShapeCorpus):
-        return _Source(
-            [], [("shapes", note) for note in data.notes if is_loss(note)], data.simulated
+        losses = [("shapes", note) for note in data.notes if is_loss(note)]
+        summary = (
+            f"Training would use {len(data.shapes.mm)} tongue shapes. Shapes are checked only for "
+            "whether they can be read and measured."
         )
+        return _Source([], losses, data.simulated, [summary])
     corpus = as_corpus(data)
     return _Source(corpus.recordings, corpus.skipped, corpus.simulated)
 

@@ -30,6 +30,10 @@ def table(
     """
     files = _planned_files(out)
     check_outputs(files, [], overwrite)
+    if not all(isinstance(each, str | PathLike) for each in runs):
+        raise InputError("give each run as an argument of its own, as in table(*runs)")
+    if sweeps := [each for each in map(Path, runs) if (each / "trials").is_dir()]:
+        raise InputError(f"{sweeps[0]} is a sweep; its runs are {sweeps[0]}/trials/*")
     folders = [RunFolder.open(path) for path in dict.fromkeys(Path(it).resolve() for it in runs)]
     if not folders:
         raise InputError("give the folders of the runs to compare")
@@ -123,11 +127,15 @@ def _varied(settings: Sequence[dict[str, Any]]) -> list[str]:
 def _variants(runs: Sequence[RunFolder], names: Sequence[str], data: Sequence[str]) -> list[str]:
     """Each run's model, with the settings in which it differs from other runs of that model."""
     settings, variants = [_settings(run) for run in runs], list(names)
+    if any(run.config.data.path != "phantom" for run in runs):
+        for each in settings:
+            each.pop("data.phantom_seconds", None)
     for model, members in group_by(range(len(runs)), lambda n: settings[n]["model.name"]).items():
         keys = _varied([settings[n] for n in members])
         for alike in group_by(members, lambda n: json.dumps(settings[n], sort_keys=True)).values():
             conditions = {(data[n], runs[n].config.seed) for n in alike}
-            if len(conditions) < len(alike):
+            is_unnamed = len(alike) > 1 and settings[alike[0]].get("loss.name") == "<lambda>"
+            if len(conditions) < len(alike) or is_unnamed:
                 continue  # They differ in something that no config shows, such as a network's code.
             name = names[alike[0]]
             if len(keys) <= _MOST_SETTINGS_IN_A_NAME:

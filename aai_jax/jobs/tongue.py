@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 _FEWEST_TO_CENTRE = 5  # One shape of each of five vowels, the commonest vowel system.
 
 load_model = TongueModel.load
+_TRAINED_ON = "The run was trained on some of these shapes, so the scores flatter."
 
 
 def check_config(config: ConfigDict, parts: OwnParts) -> None:
@@ -42,10 +43,9 @@ def load_corpus(config: ConfigDict, given: Any = None) -> ShapeCorpus:
     if given is None:
         corpus = load_shapes(config.data, config.seed)
         return _logged(dataclasses.replace(corpus, settings=config.data.to_dict()))
-    shapes = _as_corpus(given).shapes
-    labels = split_by_token(shapes.labels, config.seed, config.data.test_share)
-    check_split(labels)
-    return _logged(dataclasses.replace(given, shapes=Shapes(shapes.mm, labels)))
+    corpus = _dealt(_as_corpus(given), config)
+    check_split(corpus.shapes.labels)
+    return _logged(corpus)
 
 
 def identify(config: ConfigDict, corpus: ShapeCorpus) -> DataFacts:
@@ -87,8 +87,11 @@ def evaluate(run: RunFolder, data: Any, network: modules.Choice | None) -> Resul
             raise InputError(f"{run.config.data.path} has changed; name it to score it as new data")
     if isinstance(data, Path):
         corpus = _as_test(_read_other(run, model, data), model, str(data))
-    elif _as_corpus(data).fingerprint() == run.fingerprint:
-        return _score_own(run, model, data)
+        if str(data.resolve() if data.exists() else data) == _source_of(run):
+            log.warning("Warning: %s", _TRAINED_ON)
+            corpus = dataclasses.replace(corpus, notes=[*corpus.notes, _TRAINED_ON])
+    elif (own := _dealt(_as_corpus(data), run.config)).fingerprint() == run.fingerprint:
+        return _score_own(run, model, own)
     else:
         chosen = dataclasses.replace(data, shapes=data.test or data.shapes)
         corpus = _as_test(chosen, model, "the corpus")
@@ -114,6 +117,17 @@ def _as_corpus(given: Any) -> ShapeCorpus:
     if not isinstance(given, ShapeCorpus):
         raise InputError(f"a tongue run takes a path or a ShapeCorpus, not {type(given).__name__}")
     return given
+
+
+def _dealt(corpus: ShapeCorpus, config: ConfigDict) -> ShapeCorpus:
+    """Shapes that have no split yet get the one that training with this config gives them."""
+    labels = split_by_token(corpus.shapes.labels, config.seed, config.data.test_share)
+    return dataclasses.replace(corpus, shapes=Shapes(corpus.shapes.mm, labels))
+
+
+def _source_of(run: RunFolder) -> str:
+    path = run.config.data.path
+    return str(Path(path).resolve()) if path and Path(path).exists() else path
 
 
 def _score_own(run: RunFolder, model: TongueModel, corpus: ShapeCorpus) -> Results:

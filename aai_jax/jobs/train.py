@@ -17,7 +17,7 @@ from aai_jax.jobs.evaluate import write_results
 from aai_jax.jobs.process import library_call
 from aai_jax.jobs.store import Store
 from aai_jax.jobs.tasks import OwnParts, task_of
-from aai_jax.presets.settings import checked, with_settings
+from aai_jax.presets.settings import checked, refuse_typos, with_settings
 from aai_jax.training import modules, runs
 from aai_jax.training.history import Epoch, read_history
 from aai_jax.training.runs import RunFolder
@@ -98,6 +98,7 @@ def open_run(
         raise InputError("the tongue model is too small to share; train it on one host")
     if earlier := runs.check_resumable(workdir, config):
         config = earlier.continued(config)
+    refuse_typos(config)
     task.check_config(config, parts)
 
     def read() -> tuple[Any, str]:

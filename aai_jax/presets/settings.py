@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
+from aai_jax import presets
 from aai_jax.errors import InputError
 
 
@@ -109,6 +110,21 @@ def checked(config: ConfigDict, overrides: Mapping[str, Any] | None = None) -> C
             path = Path(value).expanduser()
             changes[key] = os.path.normpath(path.absolute()) if path.exists() else value
     return with_settings(config, changes)
+
+
+def refuse_typos(config: ConfigDict) -> None:
+    """Assigning to a mistyped key adds a setting that nothing reads. Other new keys are allowed."""
+    preset = presets.tongue() if config.task == "tongue" else presets.inverter_ssl()
+    known = [key.rpartition(".") for key in flat_settings(preset)]
+    for key in flat_settings(config):
+        section, dot, name = key.rpartition(".")
+        names = [each for place, _, each in known if place == section]
+        if section in ("model", "features") or name in names:  # Those two check their own keys.
+            continue
+        if close := difflib.get_close_matches(name, names, n=1, cutoff=0.75):
+            raise InputError(
+                f"the config has no setting {key}; did you mean {section}{dot}{close[0]}?"
+            )
 
 
 def _convert(key: str, given: Any, like: Any) -> Any:

@@ -39,6 +39,8 @@ _SUMMARIES = {
 
 def summarise(findings: Sequence[Finding]) -> str:
     """The audit in a sentence or two."""
+    if not findings:  # Tongue shapes, which have no recordings.
+        return "Nothing would be left out."
     counts = collections.Counter[str](
         kind for finding in findings for kind in {problem.kind for problem in finding.problems}
     )

@@ -12,8 +12,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from aai_jax.data.corpus import Corpus
-from aai_jax.data.recording import Recording, whole_name
+from aai_jax.data.recording import whole_name
 from aai_jax.data.splits import SPLIT_RULE, repeated_in_training
+from aai_jax.data.texts import names_of_texts
 from aai_jax.devices import describe_devices
 from aai_jax.errors import InputError
 from aai_jax.inversion import fitting, front_ends, networks
@@ -259,8 +260,12 @@ def _cautions(run: RunFolder, model: InversionModel, scored: Sequence[Utterance]
             *cautions,
             "An export does not know its training data; scores on that data flatter.",
         ]
-    learnt = {it for name in run.facts["trained_on"] for it in (name, whole_name(name))}
-    recordings: list[Recording] = [each.recording for each in scored]
-    if seen := ", ".join([each.name for each in recordings if each.name in learnt][:3]):
-        cautions.append(f"Training also had {seen}; if that is the same data, the scores flatter.")
+    trained, names = run.facts["trained_on"], [each.recording.name for each in scored]
+    texts = names_of_texts([*trained, *names])
+    learnt = dict(zip(texts, trained, strict=False))
+    if seen := [learnt[text] for text in texts[len(trained) :] if text in learnt]:
+        listed = ", ".join(dict.fromkeys(map(whole_name, seen[:3])))
+        cautions.append(
+            f"Training also had {listed}; if that is the same text, the scores flatter."
+        )
     return cautions
