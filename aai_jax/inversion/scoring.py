@@ -11,6 +11,7 @@ from aai_jax.inversion.constants import StillFrames, Utterance
 from aai_jax.inversion.images import Images, scale_frames
 from aai_jax.inversion.model import InversionModel, block_frames
 from aai_jax.inversion.targets import PerFrame, Target
+from aai_jax.threads import two_at_a_time
 
 Summary = dict[str, float]
 
@@ -66,11 +67,13 @@ def score_stills(
     else:
         stills = StillFrames.of([utterance])
     frames, size = len(utterance.recording.frames), block_frames()
-    still, still_speech = [], []
-    for first in range(0, frames, size):
+
+    def score(first: int) -> tuple[PerFrame, Float[np.ndarray, " block"]]:
         truth = _truth(utterance, first + np.arange(size))
-        still.append(target.score(truth, np.broadcast_to(stills.mean, truth.shape)))
-        still_speech.append(np.mean((truth - stills.speech) ** 2, axis=(1, 2)))
+        speech_errors = np.mean((truth - stills.speech) ** 2, axis=(1, 2))
+        return target.score(truth, np.broadcast_to(stills.mean, truth.shape)), speech_errors
+
+    still, still_speech = zip(*two_at_a_time(score, range(0, frames, size)), strict=True)
     return StillScores(_join(still, frames), np.concatenate(still_speech)[:frames])
 
 
@@ -78,10 +81,12 @@ def score_utterance(
     model: InversionModel, utterance: Utterance, stills: StillScores
 ) -> FrameScores:
     """It is scored a block at a time, at one size, so that each metric is compiled once."""
-    blocks = [
-        model.constants.target.score(_truth(utterance, times), images)
-        for times, images in model.padded_blocks(utterance.features)
-    ]
+
+    def score(block: tuple[Int[np.ndarray, " block"], Images]) -> PerFrame:
+        times, images = block
+        return model.constants.target.score(_truth(utterance, times), images)
+
+    blocks = list(two_at_a_time(score, model.padded_blocks(utterance.features)))
     return FrameScores(
         utterance.recording.name,
         model=_join(blocks, len(utterance.recording.frames)),

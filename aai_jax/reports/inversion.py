@@ -46,7 +46,7 @@ def write_report(
     verdict: str,
     shown: Showcase | None,
 ) -> None:
-    """Writes `report.html` and `figures/`. With `shown`, it adds frames and `prediction.mp4`."""
+    """Writes `report.html`. With `shown`, it adds frames, the PDFs and `prediction.mp4`."""
     speaker = describe_speaker(run.facts)
     plots, player = _show(out, shown, speaker) if shown else ({}, {})
     baseline = scores.get("valid_repaired_mean_frame") or scores.get("valid_mean_frame")
@@ -70,7 +70,10 @@ def write_report(
         scores=scores,
         score_names=SCORE_NAMES,
         score_rows=SETS,
-        figures={name: publish(it, out / "figures" / f"{name}.pdf") for name, it in plots.items()},
+        figures={
+            name: publish(figure, out / "figures" / f"{name}.pdf" if shown else None)
+            for name, figure in plots.items()
+        },
         splits=corpus.describe(),
         settings={key: it for key, it in flat_settings(run.config).items() if it is not None},
         **player,

@@ -117,7 +117,7 @@ def test_saturated_gates_have_finite_gradients():
     ],
 )
 def test_auto_goes_by_the_processor(monkeypatch, backend, flags, expected):
-    monkeypatch.setattr(products, "_cpu_flags", lambda: flags)
+    monkeypatch.setattr("aai_jax.devices._cpu_flags", lambda: flags)
     device = types.SimpleNamespace(platform=backend, compute_capability="7.5")  # Before Ampere.
     monkeypatch.setattr(jax, "local_devices", lambda: [device])
     assert products.operand_dtype("auto") == expected

@@ -8,11 +8,11 @@ import pytest
 
 from aai_jax import features, presets
 from aai_jax.cli.train import _bind_address
+from aai_jax.devices import has_bfloat16
 from aai_jax.features import mgc
 from aai_jax.inversion import front_ends, networks, scoring
 from aai_jax.inversion.constants import Constants, Utterance
 from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.networks.products import has_bfloat16
 from aai_jax.presets.settings import with_settings
 from aai_jax.training import driver, loop, together
 from aai_jax.training.sharding import useful_devices

@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from aai_jax.devices import has_bfloat16
+
 _TAPS_AT_ONCE = 16  # In one product. All 128 at once would copy the input 128 times.
 
 gelu = functools.partial(jax.nn.gelu, approximate=False)
@@ -26,10 +28,13 @@ def parameter(
 
 def product(subscripts: str, left: Array, right: Array, dtype: Any) -> Array:
     """An einsum of operands rounded to `dtype`."""
+    left, right = left.astype(dtype), right.astype(dtype)
+    if not has_bfloat16(jax.local_devices()[0]):  # The same products, at 1.5 times the rate.
+        left, right = left.astype(jnp.float32), right.astype(jnp.float32)
     return jnp.einsum(
         subscripts,
-        left.astype(dtype),
-        right.astype(dtype),
+        left,
+        right,
         precision=jax.lax.Precision.HIGHEST if dtype == jnp.float32 else None,
         preferred_element_type=jnp.float32,
     )

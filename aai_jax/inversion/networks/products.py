@@ -10,13 +10,12 @@ import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from aai_jax.devices import has_bfloat16
 from aai_jax.errors import InputError
 from aai_jax.metrics.inputs import AnyArray
 
@@ -47,21 +46,6 @@ def operand_dtype(matmul_dtype: str) -> str:
     if matmul_dtype != "auto":
         return matmul_dtype
     return "bfloat16" if has_bfloat16(jax.local_devices()[0]) else "float32"
-
-
-def has_bfloat16(device: Any) -> bool:
-    if device.platform == "cpu":
-        return "avx512_bf16" in _cpu_flags()
-    if device.platform == "gpu":  # NVIDIA's have it from Ampere on. AMD's give a name here.
-        major = str(device.compute_capability).partition(".")[0]
-        return major.isdigit() and int(major) >= 8
-    return device.platform == "tpu"
-
-
-@functools.cache
-def _cpu_flags() -> frozenset[str]:
-    info = Path("/proc/cpuinfo")
-    return frozenset(info.read_text().split() if info.exists() else ())
 
 
 def product(
