@@ -146,7 +146,7 @@ def _forget_shared(workdir: Path) -> None:
 
 
 def _grouped(trials: Sequence[Trial], sweep: Sweep, devices: int, on_cpu: bool) -> list[Group]:
-    # Trials train together more slowly than in turn on a CPU, where they spill from the cache.
+    # On a CPU a stack is hardly quicker for each epoch, and it runs until its last trial stops.
     together = not on_cpu if sweep.together is None else sweep.together
     return group_trials(trials, devices) if together else [(trial,) for trial in trials]
 
