@@ -1,4 +1,4 @@
-"""`phantom`: write the simulated speaker in USC-TIMIT's layout."""
+"""`phantom`: write simulated speakers in USC-TIMIT's layout."""
 
 import argparse
 from pathlib import Path
@@ -11,10 +11,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="a folder, or a new .zip")
     parser.add_argument("--recordings", type=int, default=92, help="how many (default: 92)")
     parser.add_argument("--seconds", type=float, default=26, help="of each (default: 26)")
-    parser.add_argument("--speaker", default="m1", help="the name in the files (default: m1)")
+    parser.add_argument(
+        "--speaker",
+        default="m1",
+        help="the name in the files (default: m1); all, or a list, writes different speakers",
+    )
+    parser.add_argument(
+        "--anatomy",
+        default="",
+        help="one speaker's head and voice: phantom (default), woman, child, bass, phantom4, ...",
+    )
     parser.add_argument("--seed", type=int, default=0, help="another seed says other sentences")
     arguments.add_overwrite(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    write_phantom(args.out, args.speaker, args.recordings, args.seconds, args.seed, args.overwrite)
+    size = args.recordings, args.seconds
+    write_phantom(args.out, args.speaker, *size, args.seed, args.overwrite, args.anatomy)

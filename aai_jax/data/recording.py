@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
+from aai_jax.data.speakers import checked_name
 from aai_jax.data.waveforms import SAMPLE_RATE, as_waveform, standard_waveform
 from aai_jax.errors import InputError
 
@@ -35,6 +36,11 @@ class Recording:
     frame_rate: float
     phones: tuple[Phone, ...] = ()
     simulated: bool = False  # Marks any corpus that it joins.
+    speaker: str = ""  # In lower case. Only a corpus of several speakers needs it.
+
+    def __post_init__(self) -> None:
+        if self.speaker != "":
+            object.__setattr__(self, "speaker", checked_name(self.speaker))
 
     @classmethod
     def from_arrays(
@@ -45,6 +51,8 @@ class Recording:
         frames: ArrayLike,
         frame_rate: float,
         phones: Iterable[tuple] = (),
+        *,
+        speaker: str = "",
     ) -> "Recording":
         """A recording from sound at any rate and grey frames on any scale, which start together.
 
@@ -55,13 +63,15 @@ class Recording:
             frames: `[time, height, width]`. Unless they are uint8, they are stretched to 0..255.
             frame_rate: Frames a second.
             phones: `(start, end, label)` or `(start, end, label, word)`, in seconds.
+            speaker: Who speaks, in a corpus of several speakers.
         """
         waveform = standard_waveform(audio, sample_rate).astype(np.float32)
         try:
             labels = tuple(Phone(*phone) for phone in phones)
         except TypeError as error:
             raise InputError(f"{name}: each phone must be (start, end, label)") from error
-        recording = cls(name, waveform, _as_bytes(name, frames), float(frame_rate), labels)
+        pixels = _as_bytes(name, frames)
+        recording = cls(name, waveform, pixels, float(frame_rate), labels, speaker=speaker)
         recording.check()
         return recording.trimmed()
 
@@ -81,7 +91,7 @@ class Recording:
         """The seconds by which the sound outlasts the video."""
         return len(self.audio) / SAMPLE_RATE - self.seconds
 
-    def check(self) -> None:
+    def check(self, *, read_sound: bool = True) -> None:
         """Raises an InputError unless the arrays are what this class describes."""
         frames = self.frames
         if np.ndim(frames) != 3 or not np.size(frames):
@@ -94,7 +104,8 @@ class Recording:
             )
         if not 1 <= self.frame_rate < 1000:
             raise InputError(f"{self.name}: {self.frame_rate} cannot be frames a second")
-        if not len(as_waveform(self.audio, SAMPLE_RATE)) or abs(self.length_gap) > USUAL_LENGTH_GAP:
+        audio = as_waveform(self.audio, SAMPLE_RATE) if read_sound else self.audio
+        if not len(audio) or abs(self.length_gap) > USUAL_LENGTH_GAP:
             raise InputError(
                 f"{self.name}: the sound lasts {len(self.audio) / SAMPLE_RATE:.2f} s, but the "
                 f"frames last {self.seconds:.2f} s; check the sample rate and the frame rate"
@@ -110,6 +121,7 @@ class Recording:
             self.frame_rate,
             crop_phones(self.phones, start, end),
             self.simulated,
+            self.speaker,
         )
 
     def trimmed(self) -> "Recording":

@@ -1,4 +1,4 @@
-"""Writing the simulated speaker in USC-TIMIT's layout."""
+"""Writing simulated speakers in USC-TIMIT's layout."""
 
 import logging
 import re
@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 from aai_jax import phantom
+from aai_jax.data.speakers import ALL, asks_for_several, names_in
 from aai_jax.errors import InputError
 from aai_jax.formats.alignments import write_trans
 from aai_jax.formats.audio import write_wav
@@ -18,32 +19,60 @@ from aai_jax.progress import progress
 
 log = logging.getLogger(__name__)
 
+_TEN_SPEAKERS = ("m1", "f1", "f2", "m2", "f3", "m3", "f4", "m4", "f5", "m5")  # By phantom.
+_DATA = Path("USC-TIMIT", "MRI", "Data")
+
 
 def write_phantom(
-    out: Path, speaker: str, recordings: int, seconds: float, seed: int, overwrite: bool
+    out: Path,
+    speaker: str,
+    recordings: int,
+    seconds: float,
+    seed: int,
+    overwrite: bool,
+    anatomy: str = "",
 ) -> None:
-    """`out` is a zip, or a folder that other speakers may share."""
-    if not re.fullmatch(r"[fm][0-9]+", speaker.lower()):
-        raise InputError(f"--speaker is a name such as m1 or f2, not {speaker!r}")
+    """`out` is a zip, or a folder that other speakers may share.
+
+    One `speaker` has the head and voice of the phantom that `anatomy` names. With `all` or a list,
+    each of USC-TIMIT's names has a phantom of its own.
+    """
+    cast = _cast(speaker, anatomy)
     if recordings < 1:
         raise InputError(f"--recordings is at least 1, not {recordings}")
-    place = Path("USC-TIMIT", "MRI", "Data", speaker.upper())
     zipped = out.suffix.lower() == ".zip"
-    target = out if zipped else out / place
-    if zipped:
-        check_outputs([target], [], overwrite)
-    else:  # It may hold the real speaker, under the very same names.
-        check_folder(target, [], overwrite, is_replaceable=_holds_only_a_phantom(target))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".phantom", dir=target.parent) as scratch:
-        result = Path(scratch) / place
-        _write_speaker(result, speaker.lower(), recordings, seconds, seed)
+    targets = [out] if zipped else [out / _DATA / name.upper() for name in cast]
+    for target in targets:
         if zipped:
-            result = _zip(Path(scratch))
-        elif target.exists():
-            target.rename(Path(scratch) / "replaced")
-        result.replace(target)
-    log.info("Wrote %d simulated recordings to %s", recordings, target)
+            check_outputs([target], [], overwrite)
+        else:  # It may hold the real speaker, under the very same names.
+            check_folder(target, [], overwrite, is_replaceable=_holds_only_a_phantom(target))
+    targets[0].parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".phantom", dir=targets[0].parent) as folder:
+        scratch = Path(folder)
+        for name, who in cast.items():
+            _write_speaker(scratch / _DATA / name.upper(), name, who, recordings, seconds, seed)
+        for target in targets:
+            result = _zip(scratch) if zipped else scratch / _DATA / target.name
+            if target.exists() and not zipped:
+                target.rename(scratch / f"replaced {target.name}")
+            result.replace(target)
+            count = recordings * len(cast) if zipped else recordings
+            log.info("Wrote %d simulated recordings to %s", count, target)
+
+
+def _cast(speaker: str, anatomy: str) -> dict[str, str]:
+    """For each name in the files, the phantom who goes by it."""
+    if not asks_for_several(speaker):
+        if not re.fullmatch(r"[fm][0-9]+", speaker.lower()):
+            raise InputError(f"--speaker is a name such as m1 or f2, not {speaker!r}")
+        return {speaker.lower(): phantom.person(anatomy).name}
+    if anatomy:
+        raise InputError("--anatomy is for one --speaker; several each have their own")
+    names = _TEN_SPEAKERS if names_in(speaker) == [ALL] else names_in(speaker)
+    if not names or not set(names) <= set(_TEN_SPEAKERS):
+        raise InputError(f"a list in --speaker takes f1 to f5 and m1 to m5, not {speaker!r}")
+    return {name: phantom.person(_TEN_SPEAKERS.index(name)).name for name in names}
 
 
 def _holds_only_a_phantom(folder: Path) -> bool:
@@ -52,18 +81,20 @@ def _holds_only_a_phantom(folder: Path) -> bool:
     return SIMULATED_MARKER in files and all(re.fullmatch(ours, name) for name in files)
 
 
-def _write_speaker(folder: Path, speaker: str, count: int, seconds: float, seed: int) -> None:
+def _write_speaker(
+    folder: Path, speaker: str, who: str, count: int, seconds: float, seed: int
+) -> None:
     for index in progress(range(count), "simulating", unit="recording"):
-        recording = phantom.recording(index, seconds, seed)
+        recording = phantom.recording(index, seconds, seed, who)
         name = f"usctimit_mri_{speaker}_{5 * index + 1:03d}_{5 * index + 5:03d}"
         video = folder / "avi" / f"{name}.avi"
         write_video(video, recording.frames, recording.frame_rate, comment="simulated")
         write_wav(folder / "wav" / f"{name}.wav", recording.audio)
         write_trans(folder / "trans" / f"{name}.trans", recording.phones)
-    write_csv(folder / "wall.csv", ("x", "y"), phantom.wall().round(3))
+    write_csv(folder / "wall.csv", ("x", "y"), phantom.wall(who).round(3))
     write_text(
         folder / SIMULATED_MARKER,
-        f"Simulated: aai-jax's phantom with seed {seed}, not a person and not USC-TIMIT.\n"
+        f"Simulated: aai-jax's phantom {who!r} with seed {seed}, not a person and not USC-TIMIT.\n"
         f"wall.csv traces its outer wall. A pixel is {phantom.MM_PER_PIXEL} mm wide.\n",
     )
 

@@ -5,23 +5,23 @@ from jaxtyping import Float, UInt8
 
 from aai_jax.phantom.anatomy import Tissue, moving_tissues, still_tissues
 from aai_jax.phantom.gestures import Gestures
+from aai_jax.phantom.people import SIZE, Person
 
-SIZE = 68
 _NOISE = 0.028
 _BLOCK = 128  # frames drawn at a time, so that they stay in cache
 
 
 def scan(
-    gestures: Gestures, times: Float[np.ndarray, " time"], rng: np.random.Generator
+    gestures: Gestures, times: Float[np.ndarray, " time"], rng: np.random.Generator, person: Person
 ) -> UInt8[np.ndarray, "time height width"]:
     """One frame for each of `times`, in seconds."""
-    head = _paint(np.zeros((1, SIZE, SIZE), np.float32), still_tissues())
+    head = _paint(np.zeros((1, SIZE, SIZE), np.float32), still_tissues(), person)
     blur = _point_spread()
-    gain = (_coil_sensitivity() * _texture(blur)).astype(np.float32)
+    gain = (_coil_sensitivity() * _texture(blur, person.number)).astype(np.float32)
     frames = np.empty((len(times), SIZE, SIZE), np.uint8)
     for first in range(0, len(times), _BLOCK):
         now = gestures.at(times[first : first + _BLOCK])
-        signal = _paint(np.repeat(head, len(now.jaw), axis=0), moving_tissues(now)) * gain
+        signal = _paint(np.repeat(head, len(now.jaw), axis=0), moving_tissues(now), person) * gain
         # The blur sums neighbours, which makes uniform noise nearly Gaussian at a third the cost.
         signal += (rng.random(signal.shape, np.float32) - 0.5) * (_NOISE * 12**0.5)
         magnitude = np.abs(blur @ signal @ blur)
@@ -65,8 +65,9 @@ def _in_short_steps(outline: np.ndarray) -> np.ndarray:
     return np.hstack([outline[:, side] + along[:, None] * sides[:, side], outline[:, :1]])
 
 
-def _paint(canvas: np.ndarray, tissues: list[Tissue]) -> np.ndarray:
-    for outline, signal in tissues:
+def _paint(canvas: np.ndarray, tissues: list[Tissue], person: Person) -> np.ndarray:
+    for usual, signal in tissues:
+        outline = person.reshape(usual)
         left, top = (max(int(outline[..., axis].min()), 0) for axis in (0, 1))
         right, bottom = (int(outline[..., axis].max()) + 2 for axis in (0, 1))
         box = canvas[:, top:bottom, left:right]
@@ -85,6 +86,6 @@ def _coil_sensitivity() -> Float[np.ndarray, "height width"]:
     return 0.08 + 1.02 / (1 + (np.hypot(x - 14, 1.15 * (y - 31)) / 29) ** 3)
 
 
-def _texture(blur: np.ndarray) -> Float[np.ndarray, "height width"]:
+def _texture(blur: np.ndarray, seed: int) -> Float[np.ndarray, "height width"]:
     """The same faint mottling in every recording: it belongs to the speaker."""
-    return 1 + 0.09 * blur @ np.random.default_rng(0).standard_normal((SIZE, SIZE)) @ blur
+    return 1 + 0.09 * blur @ np.random.default_rng(seed).standard_normal((SIZE, SIZE)) @ blur

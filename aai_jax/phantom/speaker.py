@@ -11,6 +11,7 @@ from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.phantom import scanner, script, tract, voice
 from aai_jax.phantom.gestures import Gestures, perform
+from aai_jax.phantom.people import Person, person
 
 FRAME_RATE = 1159 / 50
 
@@ -26,29 +27,44 @@ class VowelContours(NamedTuple):
     tokens: list[str]
 
 
-def recording(index: int, seconds: float, seed: int = 0) -> Recording:
-    """Pseudo-sentences with their sound, 68x68 frames and phones; each `index` says others."""
-    phones, gestures, rng = _speak(index, seconds, seed)
+def recording(index: int, seconds: float, seed: int = 0, speaker: str | int = "") -> Recording:
+    """Pseudo-sentences with their sound, 68x68 frames and phones; each `index` says others.
+
+    Every `speaker` says the same words with the same timing. See `person` for who there is.
+    """
+    who = person(speaker)
+    phones, gestures, rng = _speak(index, seconds, seed, who)
+    if who.number:  # Or all speakers would have the same noise.
+        rng = np.random.default_rng([seed, index, who.number])
     return Recording(
-        name=f"phantom_{index:03d}",
-        audio=voice.synthesise(gestures, round(seconds * SAMPLE_RATE), rng),
-        frames=scanner.scan(gestures, _frame_times(seconds), rng),
+        name=f"{who.name}_{index:03d}",
+        audio=voice.synthesise(gestures, round(seconds * SAMPLE_RATE), rng, who),
+        frames=scanner.scan(gestures, _frame_times(seconds), rng, who),
         frame_rate=FRAME_RATE,
         phones=phones,
+        speaker="" if speaker == "" else who.name,
     )
 
 
-def contours(index: int, seconds: float, seed: int = 0) -> Float[np.ndarray, "time points 2"]:
+def contours(
+    index: int, seconds: float, seed: int = 0, speaker: str | int = ""
+) -> Float[np.ndarray, "time points 2"]:
     """The true tongue surface, in pixels from tip to root, in each frame of that `recording`."""
-    _, gestures, _ = _speak(index, seconds, seed)
-    return tract.tongue_surface(gestures.at(_frame_times(seconds)))
+    who = person(speaker)
+    _, gestures, _ = _speak(index, seconds, seed, who)
+    return who.reshape(tract.tongue_surface(gestures.at(_frame_times(seconds))))
 
 
-def vowel_contours(count: int = 240, seed: int = 0) -> VowelContours:
+def wall(speaker: str | int = "") -> Float[np.ndarray, "points 2"]:
+    """The outer wall in pixels: from the upper teeth along the palate and down the pharynx."""
+    return person(speaker).reshape(tract.wall())
+
+
+def vowel_contours(count: int = 240, seed: int = 0, speaker: str | int = "") -> VowelContours:
     """`count` shapes of a, e, i, o and u, said in turn after various consonants, four a token."""
     if count < 1:
         raise InputError(f"the phantom needs a count of at least 1, not {count}")
-    rng = _generator(0, seed)
+    who, rng = person(speaker), _generator(0, seed)
     names = list(_CARDINAL_VOWELS)
     token_of_shape, frame_in_token = np.divmod(np.arange(count), _FRAMES_PER_TOKEN)
     vowels = [names[token % len(names)] for token in range(token_of_shape[-1] + 1)]
@@ -62,21 +78,22 @@ def vowel_contours(count: int = 240, seed: int = 0) -> VowelContours:
             Phone(start + release, start + period, _CARDINAL_VOWELS[vowel]),
         ]
     times = token_of_shape * period + release + 0.05 + frame_in_token / FRAME_RATE
+    gestures = who.articulate(perform(phones, rng))
     return VowelContours(
-        contours=tract.tongue_surface(perform(phones, rng).at(times)),
+        contours=who.reshape(tract.tongue_surface(gestures.at(times))),
         vowels=[vowels[token] for token in token_of_shape],
         tokens=[f"{vowels[token]}{token // len(names) + 1}" for token in token_of_shape],
     )
 
 
 def _speak(
-    index: int, seconds: float, seed: int
+    index: int, seconds: float, seed: int, who: Person
 ) -> tuple[tuple[Phone, ...], Gestures, np.random.Generator]:
     if not 0.1 <= seconds <= MAX_SECONDS:
         raise InputError(f"a phantom recording lasts from 0.1 to {MAX_SECONDS} s, not {seconds}")
     rng = _generator(index, seed)
     phones = script.compose(seconds, rng)
-    return phones, perform(phones, rng), rng
+    return phones, who.articulate(perform(phones, rng)), rng
 
 
 def _generator(index: int, seed: int) -> np.random.Generator:

@@ -38,7 +38,7 @@ def roof_radius(angles: np.ndarray, velum: Float[np.ndarray, " time"]) -> np.nda
 
 
 def wall() -> Float[np.ndarray, "points 2"]:
-    """The outer wall in pixels: from the upper teeth along the palate and down the pharynx."""
+    """The first speaker's outer wall in pixels, from the upper teeth to the lower pharynx."""
     angles = np.linspace(TEETH_ANGLE, 204, 25)
     return to_pixels(angles, wall_radius(angles))
 

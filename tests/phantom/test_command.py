@@ -33,7 +33,28 @@ def test_a_speaker_who_is_there_is_kept_and_another_can_join(cli, tmp_path):
         np.testing.assert_allclose(wall, phantom.wall(), atol=1e-3)
 
 
-@pytest.mark.parametrize("option", ["--speaker=../x", "--recordings=0", "--seconds=0", "--seed=-1"])
+def test_several_speakers_each_have_their_own_head(cli, tmp_path):
+    small = (f"--out={tmp_path}", "--recordings=1", "--seconds=0.2")
+    cli("phantom", *small, "--speaker=m1,f1,m5")
+    cli("phantom", *small, "--speaker=f2", "--anatomy=bass")
+    for speaker, who in {"M1": "phantom", "F1": "woman", "M5": 9, "F2": "bass"}.items():
+        wall = read_wall(tmp_path / "USC-TIMIT/MRI/Data" / speaker / "wall.csv")
+        np.testing.assert_allclose(wall, phantom.wall(who), atol=1e-3)
+        (found,), _ = read_corpus(find_corpus(tmp_path, speaker))
+        np.testing.assert_array_equal(found.frames, phantom.recording(0, 0.2, speaker=who).frames)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--speaker=../x",
+        "--speaker=m1,x",
+        "--anatomy=x",
+        "--recordings=0",
+        "--seconds=0",
+        "--seed=-1",
+    ],
+)
 def test_bad_options_write_nothing(cli, tmp_path, option):
     with pytest.raises(SystemExit, match="error: "):
         cli("phantom", f"--out={tmp_path / 'x.zip'}", option)
