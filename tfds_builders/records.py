@@ -1,6 +1,8 @@
 """Recordings as TFDS records, and back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,18 @@ import tensorflow_datasets as tfds
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import SPLITS, Phone, Recording
 from aai_jax.data.splits import Splits
+from aai_jax.data.spool import streamed
 from aai_jax.data.waveforms import SAMPLE_RATE
-from aai_jax.formats.corpus import CorpusFiles, keep_consistent, read_corpus
+from aai_jax.formats.corpus import CorpusFiles, find_corpus, keep_consistent, read_corpus
 from tfds_builders.cache import CachedBuilder, Record
+
+Source = str | PathLike[str] | CorpusFiles  # Files that were found already are not listed again.
+
+
+def files_in(source: Source, speaker: str, include: str) -> CorpusFiles:
+    if isinstance(source, CorpusFiles):
+        return source
+    return find_corpus(Path(source), speaker, include)
 
 
 def recording_features() -> dict[str, Any]:
@@ -29,6 +40,10 @@ def recording_features() -> dict[str, Any]:
         "phones": tfds.features.Sequence(tfds.features.Text()),
         "words": tfds.features.Sequence(tfds.features.Text(), doc="the word of each phone"),
     }
+
+
+def to_records(recordings: Iterable[Recording]) -> Iterator[Record]:
+    return map(to_record, streamed(recordings))
 
 
 def to_record(recording: Recording) -> Record:

@@ -4,8 +4,6 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from os import PathLike
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,23 +12,29 @@ import tensorflow_datasets as tfds
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
 from aai_jax.data.splits import LARGEST_RECORD_BYTES, SPLIT_RULE, folder_split, split_recordings
-from aai_jax.formats.corpus import find_corpus
+from aai_jax.data.spool import spooled
 from aai_jax.formats.pairing import Skipped
 from tfds_builders.cache import Record, named_after
-from tfds_builders.records import RecordingsBuilder, recording_features, to_record
+from tfds_builders.records import (
+    RecordingsBuilder,
+    Source,
+    files_in,
+    recording_features,
+    to_records,
+)
 
 
 class _FolderBuilder(RecordingsBuilder, skip_registration=True):  # type: ignore[call-arg]
     def __init__(
         self,
         *,
-        path: str | PathLike[str],
+        path: Source,
         speaker: str = "",
         include: str = "",
         frame_rate: float = 0.0,
         **kwargs: Any,
     ) -> None:
-        files = find_corpus(Path(path), speaker, include)
+        files = files_in(path, speaker, include)
         sources = files.checksums(), files.speaker, files.simulated
         kwargs["config"] = named_after(tfds.core.BuilderConfig("folder"), sources, frame_rate)
         fixed = {take.name: folder_split(take.video.path) for take in files.takes}
@@ -55,7 +59,7 @@ class RtmriFolder(_FolderBuilder):
     def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         recordings = self.read(self._files, self._fixed, self._frame_rate)
         splits = split_recordings(recordings, self._fixed)
-        return {name: map(to_record, split) for name, split in splits.items()}
+        return {name: to_records(split) for name, split in splits.items()}
 
 
 class RtmriRecordings(_FolderBuilder):
@@ -65,13 +69,13 @@ class RtmriRecordings(_FolderBuilder):
 
     def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         recordings = self.read(self._files, self._fixed, self._frame_rate)
-        return {"recordings": (to_record(part) for each in recordings for part in _parts(each))}
+        return {"recordings": to_records(part for each in recordings for part in _parts(each))}
 
     def load(self, rule: int = SPLIT_RULE) -> Corpus:
         """Prepares the recordings unless that is done, reads them, and divides them."""
         self.prepare()
         by_name = itertools.groupby(self.stored("recordings"), lambda part: part.name)
-        recordings = [_joined(list(parts)) for _, parts in by_name]
+        recordings = spooled(_joined(list(parts)) for _, parts in by_name)
         return self.to_corpus(split_recordings(recordings, self._fixed, rule))
 
 

@@ -14,12 +14,19 @@ from aai_jax import features
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import SPLITS, Recording
 from aai_jax.data.splits import folder_split, paper_split, split_recordings
+from aai_jax.data.spool import spooled, streamed
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
-from aai_jax.formats.corpus import CorpusFiles, find_corpus
+from aai_jax.formats.corpus import CorpusFiles
 from aai_jax.formats.pairing import Skipped
 from tfds_builders.cache import Record, named_after
-from tfds_builders.records import RecordingsBuilder, recording_features, to_record
+from tfds_builders.records import (
+    RecordingsBuilder,
+    Source,
+    files_in,
+    recording_features,
+    to_records,
+)
 
 URL = "https://zenodo.org/api/records/19422914/files/USC-TIMIT.zip/content"
 ZIP_NAME = "USC-TIMIT.zip"
@@ -49,7 +56,7 @@ class UscTimit(RecordingsBuilder):
         self,
         *,
         config: str | UscTimitConfig = SPEAKERS[0],
-        path: str | PathLike[str] | None = None,
+        path: Source | None = None,
         include: str = "",
         frame_rate: float = 0.0,
         **kwargs: Any,
@@ -62,7 +69,7 @@ class UscTimit(RecordingsBuilder):
         self._include, self._frame_rate, self._corpus = include, frame_rate, None
         path = path or find_in(manual_dir(kwargs.get("data_dir")), config.speaker)
         if path:
-            self._corpus = _find_speaker(Path(path), config.speaker, include)
+            self._corpus = _find_speaker(path, config.speaker, include)
             config = named_after(
                 config, self._corpus.checksums(), self._corpus.simulated, frame_rate
             )
@@ -89,16 +96,16 @@ class UscTimit(RecordingsBuilder):
         splits = split_recordings(self.read(corpus, fixed, self._frame_rate), fixed)
         if self.builder_config.pairs:
             return {name: _frame_pairs(split) for name, split in splits.items()}
-        return {name: map(to_record, split) for name, split in splits.items()}
+        return {name: to_records(split) for name, split in splits.items()}
 
     def load(self) -> Corpus:
         """The recordings of a `_recordings` config, which are prepared unless that is done."""
         self.prepare()
-        return self.to_corpus({split: list(self.stored(split)) for split in SPLITS})
+        return self.to_corpus({split: spooled(self.stored(split)) for split in SPLITS})
 
 
 def _frame_pairs(recordings: list[Recording]) -> Iterator[Record]:
-    for recording in recordings:
+    for recording in streamed(recordings):
         if recording.frames.shape[1:] != (68, 68):
             raise InputError(f"{recording.name} is not 68x68; use the `_recordings` config")
         spectra = np.asarray(features.mgc_lsp(recording.audio, SAMPLE_RATE, recording.frame_rate))
@@ -113,8 +120,9 @@ def is_usc_timit(corpus: CorpusFiles) -> bool:
     )
 
 
-def _find_speaker(path: Path, speaker: str, include: str) -> CorpusFiles:
-    corpus = find_corpus(path, speaker, include)
+def _find_speaker(source: Source, speaker: str, include: str) -> CorpusFiles:
+    corpus = files_in(source, speaker, include)
+    path = corpus.path
     if not is_usc_timit(corpus):
         raise InputError(f"{path} lacks USC-TIMIT's validation or test files; use rtmri_folder")
     if corpus.speaker != speaker:

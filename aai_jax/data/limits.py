@@ -3,4 +3,3 @@
 MAX_IMAGE_SIDE = 4096
 MAX_SECONDS = 4 * 3600
 MAX_FILE_BYTES = 4 * 2**30  # One video once decoded, or one member of a zip once unpacked.
-MAX_CORPUS_BYTES = 32 * 2**30  # The chosen recordings together, as files and once decoded.

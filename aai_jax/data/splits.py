@@ -28,6 +28,7 @@ _TEXTS_PER_HELD_OUT = 14  # About the share that the first paper holds out in al
 _SHORTEST_HELD_OUT = 0.25  # Of the median recording.
 _SHARES = {"train": 0.7, "valid": 0.1, "test": 0.2}
 _GAP_SECONDS = 0.5  # Neighbouring frames are nearly the same, so the parts must not touch.
+_SHORTEST_REST_SECONDS = 0.5  # Of a recording that `first_minutes` cuts. Less holds no word.
 # A TFDS record is copied several times as it is written, and cannot exceed 2 GB.
 LARGEST_RECORD_BYTES = 2**28
 
@@ -42,6 +43,10 @@ def folder_split(path: PurePosixPath) -> str | None:
     """The split that a file's innermost `train`, `valid` or `test` folder names."""
     named = (_SPLIT_FOLDERS.get(part.lower()) for part in reversed(path.parent.parts))
     return next(filter(None, named), None)
+
+
+def is_split_folder(name: str) -> bool:
+    return name.lower() in _SPLIT_FOLDERS
 
 
 def split_recordings(
@@ -79,6 +84,22 @@ def repeated_in_training(
     trained = {text_of[each.name]: each.name for each in train if each.name in text_of}
     texts = {each.name: text_of.get(each.name, "") for each in held_out}
     return [(name, trained[text]) for name, text in texts.items() if text in trained]
+
+
+def first_minutes(recordings: Sequence[Recording], minutes: float) -> list[Recording]:
+    """The recordings that fill so many minutes, of which the last is cut to fit."""
+    kept: list[Recording] = []
+    left = round(60 * minutes * recordings[0].frame_rate)
+    for each in recordings:
+        if len(each.frames) > left:
+            if left >= _SHORTEST_REST_SECONDS * each.frame_rate:
+                kept.append(_piece(each, 0, left))
+            break
+        kept.append(each)
+        left -= len(each.frames)
+    if not kept:
+        raise InputError(f"data.train_minutes={minutes:g} leaves too little to train on")
+    return kept
 
 
 def _scorable_texts(recordings: list[Recording], text_of: Mapping[str, str]) -> list[str]:

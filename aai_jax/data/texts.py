@@ -30,7 +30,7 @@ def group_texts(recordings: Sequence[Recording]) -> dict[str, str]:
     their transcripts say otherwise.
     """
     names = names_of_texts([each.name for each in recordings])
-    transcripts = [_transcript(each) for each in recordings]
+    transcripts = [transcript_of(each) for each in recordings]
     leaders = list(range(len(recordings)))
 
     def leader(index: int) -> int:
@@ -50,7 +50,7 @@ def group_texts(recordings: Sequence[Recording]) -> dict[str, str]:
             join(first_reading.setdefault(transcript, index), index)
     for indices in namesakes.values():
         for a, b in itertools.combinations(indices, 2):
-            if leader(a) != leader(b) and _may_be_one_text(transcripts[a], transcripts[b]):
+            if leader(a) != leader(b) and may_be_one_text(transcripts[a], transcripts[b]):
                 join(a, b)
     return {each.name: recordings[leader(index)].name for index, each in enumerate(recordings)}
 
@@ -61,7 +61,7 @@ def group_by_r_number(recordings: Sequence[Recording]) -> dict[str, str]:
     return {each.name: re.sub(mark, "", each.name.lower()) for each in recordings}
 
 
-def _transcript(recording: Recording) -> tuple[str, ...]:
+def transcript_of(recording: Recording) -> tuple[str, ...]:
     """The words, or else the phones. It is empty where nothing is labelled."""
     spoken = [phone for phone in recording.phones if not is_silence(phone.label)]
     words = [re.sub(r"\W", "", phone.word.lower()) for phone in spoken]
@@ -71,7 +71,8 @@ def _transcript(recording: Recording) -> tuple[str, ...]:
     return tuple(unit for unit, _ in itertools.groupby(filter(None, units)))
 
 
-def _may_be_one_text(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+def may_be_one_text(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
+    """Whether the transcripts of two namesakes allow it."""
     if not (a and b):
         return True
     return difflib.SequenceMatcher(None, a, b, autojunk=False).ratio() >= _SAME_TEXT
@@ -83,6 +84,11 @@ def names_of_texts(names: Sequence[str]) -> list[str]:
     # A last digit may count repetitions or texts. Joining too much only makes the split coarser.
     shorter = [_DIGIT_AFTER_NUMBER.sub("", text) for text in texts]
     return shorter if len(set(shorter)) >= FEWEST_TEXTS else texts
+
+
+def is_repetition_mark(name: str) -> bool:
+    """Whether a name, such as `session3` or `rep_2`, only counts repetitions."""
+    return not _in_words(_REPETITION_MARK.sub(" ", name.lower()))
 
 
 def _without_marks(name: str) -> str:

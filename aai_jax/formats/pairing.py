@@ -48,14 +48,17 @@ def pair_files(files: list[File]) -> tuple[list[Take], list[File]]:
     takes, orphans = [], []
     for group in namesakes.values():
         videos = _distinct_videos(group)
+        by_home = {home_of(video): video for video in videos}
         partners = collections.defaultdict(list)
         for file in group:
+            if own := by_home.get(home_of(file)):  # Spares a search through every speaker's.
+                partners[own].append(file)
+                continue
             # A file among other videos belongs with those, even if its own is missing.
             near = [
                 video
                 for video in videos
                 if video.path.parent == file.path.parent
-                or home_of(video) == home_of(file)
                 or (file.path.parent not in video_folders and _is_next_door(video, file))
             ]
             if near:

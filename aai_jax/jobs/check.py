@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from aai_jax.data.recording import Recording
+from aai_jax.data.speakers import ALL, asks_for_several, names_in
+from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
-from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
+from aai_jax.formats.corpus import CorpusFiles, Listing, keep_consistent, read_corpus
 from aai_jax.formats.files import write_json
 from aai_jax.formats.outputs import check_outputs
 from aai_jax.inversion.audit import Finding, Problem, audit
@@ -42,7 +44,8 @@ def check(
     Args:
         data: A path, a corpus or a list of recordings. Tongue shapes get a finding only if
             training would leave some out.
-        speaker: Which one, where the path holds several.
+        speaker: Which one, where the path holds several. With `all` or a list such as `f1,m1`,
+            each is checked on their own.
         include: A glob that chooses recordings.
         frame_rate: The true rate, where the headers are wrong.
         out: A `.html` page, or a `.json`, which gets the page beside it.
@@ -53,8 +56,19 @@ def check(
     if frame_rate and not 1 <= frame_rate < 1000:
         raise InputError(f"the frame rate must be in frames a second, not {frame_rate}")
     path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
-    source = _read(path, speaker, include, frame_rate) if path else _given(data)
-    findings = _with_files(audit(source.recordings), source.skipped)
+    speakers = _read(path, speaker, include, frame_rate) if path else _given(data)
+    sources = [own.under(name) if len(speakers) > 1 else own for name, own in speakers.items()]
+    findings = [
+        finding
+        for own in streamed(sources)
+        for finding in _with_files(audit(own.recordings), own.skipped)
+    ]
+    source = _Source(
+        [each for own in sources for each in own.recordings],
+        [each for own in sources for each in own.skipped],
+        any(own.simulated for own in sources),
+        [each for own in sources for each in own.notes],
+    )
     for note in source.notes:
         log.warning("%s", note)
 
@@ -78,6 +92,17 @@ class _Source:
     simulated: bool
     notes: Sequence[str] = ()
 
+    def under(self, speaker: str) -> "_Source":
+        """With the speaker in each name, since two speakers may use the same names."""
+
+        def place(name: str) -> str:
+            return name if name.lower().startswith(f"{speaker}/") else f"{speaker}/{name}"
+
+        recordings = [dataclasses.replace(it, name=place(it.name)) for it in self.recordings]
+        skipped = [(place(name), reason) for name, reason in self.skipped]
+        notes = [f"Speaker {speaker}: {note}" for note in self.notes]
+        return _Source(recordings, skipped, self.simulated, notes)
+
 
 def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
     if out is None:
@@ -88,7 +113,7 @@ def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
     return [path] if path.suffix.lower() == ".html" else [path, path.with_suffix(".html")]
 
 
-def _read(path: Path, speaker: str, include: str, frame_rate: float) -> _Source:
+def _read(path: Path, speaker: str, include: str, frame_rate: float) -> dict[str, _Source]:
     from aai_jax.formats.listing import holds_shapes
 
     if holds_shapes(path) or (str(path) == "phantom" and not path.exists()):
@@ -96,12 +121,20 @@ def _read(path: Path, speaker: str, include: str, frame_rate: float) -> _Source:
 
         return _given(load_corpus(path, speaker=speaker, include=include))
     try:
-        files = find_corpus(path, speaker, include)
+        listing, names = Listing.of(path, include), names_in(speaker)
+        if asks_for_several(speaker):
+            found = listing.files_of_each([] if names == [ALL] else names)
+        else:
+            found = {speaker: listing.files_of(speaker)}
     except InputError as error:
         raise InputError(_with_flags(str(error))) from error
+    return {name: _decoded(files, frame_rate) for name, files in found.items()}
+
+
+def _decoded(files: CorpusFiles, frame_rate: float) -> _Source:
     recordings, skipped = read_corpus(files, frame_rate)
     try:
-        _, skipped = keep_consistent(path, recordings, skipped, bool(frame_rate))
+        _, skipped = keep_consistent(files.path, recordings, skipped, bool(frame_rate))
     except InputError as error:
         note = f"Training would stop: {_with_flags(str(error))}"
         stops = [(recordings[0].name, "training would stop at it")] if len(recordings) == 1 else []
@@ -109,7 +142,7 @@ def _read(path: Path, speaker: str, include: str, frame_rate: float) -> _Source:
     return _Source(recordings, skipped, files.simulated)
 
 
-def _given(data: Any) -> _Source:
+def _given(data: Any) -> dict[str, _Source]:
     from aai_jax.data.tongue.shapes import ShapeCorpus, is_loss
     from aai_jax.jobs.inversion.corpora import as_corpus
 
@@ -119,9 +152,9 @@ def _given(data: Any) -> _Source:
             f"Training would use {len(data.shapes.mm)} tongue shapes. Shapes are checked only for "
             "whether they can be read and measured."
         )
-        return _Source([], losses, data.simulated, [summary])
-    corpus = as_corpus(data)
-    return _Source(corpus.recordings, corpus.skipped, corpus.simulated)
+        return {"": _Source([], losses, data.simulated, [summary])}
+    speakers = as_corpus(data).speakers
+    return {name: _Source(it.recordings, it.skipped, it.simulated) for name, it in speakers.items()}
 
 
 def _with_flags(advice: str) -> str:

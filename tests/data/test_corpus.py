@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from aai_jax.errors import InputError
-from aai_jax.formats import corpus
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
 from aai_jax.formats.video import write_video
@@ -124,7 +123,7 @@ def test_a_wrong_header_rate_is_never_believed(tmp_path):
     assert [name for name, _ in load(tmp_path)[1]] == ["wrong"]
 
 
-def test_a_zip_is_read_in_place_whatever_its_members_are_called(tmp_path, monkeypatch):
+def test_a_zip_is_read_in_place_whatever_its_members_are_called(tmp_path):
     save_take(tmp_path / "data" / "a.avi", tmp_path / "data" / "a.wav")
     archive = tmp_path / "deep" / "data.zip"
     shutil.make_archive(archive.with_suffix(""), "zip", tmp_path / "data")
@@ -134,9 +133,6 @@ def test_a_zip_is_read_in_place_whatever_its_members_are_called(tmp_path, monkey
     (zipped,), (plain,) = load(archive)[0], load(tmp_path / "data")[0]
     np.testing.assert_array_equal(zipped.frames, plain.frames)
     assert set(tmp_path.rglob("*")) == before
-    monkeypatch.setattr(corpus, "MAX_CORPUS_BYTES", 100)
-    with pytest.raises(InputError, match="limit"):
-        find_corpus(archive)
 
 
 @pytest.mark.parametrize(

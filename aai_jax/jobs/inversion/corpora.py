@@ -2,8 +2,7 @@
 
 import dataclasses
 import logging
-import shlex
-import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +10,84 @@ from ml_collections import ConfigDict
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
+from aai_jax.data.shared_texts import keep_test_texts_out
+from aai_jax.data.speakers import ALL, asks_for_several, listed, names_in, naming
+from aai_jax.data.splits import first_minutes
 from aai_jax.errors import InputError
-from aai_jax.progress import progress
+from aai_jax.jobs.inversion import sources
+from aai_jax.jobs.inversion.sources import PHANTOM
 from aai_jax.training.runs import RunFolder
 
 log = logging.getLogger(__name__)
 
-PHANTOM = "phantom"
-_PHANTOM_RECORDING_SECONDS = 12
 _SMALLEST_SIDE = 11  # SSIM's window.
 _READING_SETTINGS = ("path", "speaker", "include", "frame_rate", "phantom_seconds")
+# Noted only where they were used, so that a config can still apply them to a loaded corpus.
+_NARROWING_SETTINGS = ("leave_out", "train_minutes")
 
 
 def load_corpus(config: ConfigDict, given: Any = None) -> Corpus:
-    """Routes `config.data` to the phantom, USC-TIMIT or a folder, and logs the division."""
-    data = config.data
+    """Reads `config.data` unless a corpus is `given`, divides it, and logs the division."""
+    data, left_out = config.data, _left_out(config.data)
     if given is not None:
         corpus = as_corpus(given).filled(data.split_rule)
+        gone = names_in(corpus.settings.get("leave_out", ""))
+        left_out = [name for name in left_out if name not in gone]
     else:
-        corpus = _phantom(data) if data.path == PHANTOM else _from_files(data)
-        corpus = dataclasses.replace(corpus, settings={it: data[it] for it in _READING_SETTINGS})
-    if min(corpus.train[0].image_shape) < _SMALLEST_SIDE:
-        raise InputError(f"the frames must be at least {_SMALLEST_SIDE} pixels a side to be scored")
+        corpus = Corpus.of_speakers(sources.read(_find(data), data))
+        used = (*_READING_SETTINGS, *filter(data.get, _NARROWING_SETTINGS))
+        corpus = dataclasses.replace(corpus, settings={it: data[it] for it in used})
+    corpus = _narrowed(corpus, left_out, data.get("train_minutes", 0.0), data.split_rule)
+    for name, own in corpus.speakers.items():
+        with naming("" if own is corpus else name):
+            if min(own.train[0].image_shape) < _SMALLEST_SIDE:
+                raise InputError(
+                    f"the frames must be at least {_SMALLEST_SIDE} pixels a side to be scored"
+                )
     return _logged(corpus)
+
+
+def speakers_in(data: ConfigDict) -> list[str]:
+    """The names in `load_corpus(...).speakers`, found without decoding anything."""
+    return _remaining(sorted(_find(data)), _left_out(data))
+
+
+def _left_out(data: ConfigDict) -> list[str]:
+    return names_in(data.get("leave_out", ""))
+
+
+def _find(data: ConfigDict) -> sources.Found:
+    """The speakers who are left out are read too, for the sake of their test texts."""
+    wanted, left_out = names_in(data.speaker), _left_out(data)
+    if not left_out and not asks_for_several(data.speaker):
+        return sources.find_one(data.path, data.speaker, data.include)
+    names = [] if wanted in ([], [ALL]) else names_in([*wanted, *left_out])
+    return sources.find_each(data.path, names, data.include)
+
+
+def _remaining(names: list[str], left_out: list[str]) -> list[str]:
+    if unknown := [name for name in left_out if name not in names]:
+        known = listed(names) or "one unnamed speaker"
+        raise InputError(f"data.leave_out names {unknown[0]}, but the data holds {known}")
+    if not (kept := [name for name in names if name not in left_out]):
+        raise InputError(f"data.leave_out leaves no speaker of {listed(names)} to train on")
+    return kept
+
+
+def _narrowed(corpus: Corpus, left_out: list[str], minutes: float, rule: int) -> Corpus:
+    """Without the speakers who are left out, others' test texts, and training beyond `minutes`."""
+    speakers = corpus.speakers
+    kept = _remaining(list(speakers), left_out)
+    if len(speakers) == 1 and not minutes:
+        return corpus
+    if left_out:
+        log.info("Leaving out %s.", listed(left_out))
+    speakers = keep_test_texts_out(speakers, kept, rule)
+    if minutes:
+        for name, own in speakers.items():
+            with naming(name):
+                speakers[name] = dataclasses.replace(own, train=first_minutes(own.train, minutes))
+    return dataclasses.replace(Corpus.of_speakers(speakers), settings=corpus.settings)
 
 
 def as_corpus(given: Any) -> Corpus:
@@ -60,26 +114,47 @@ def own_corpus(run: RunFolder) -> Corpus:
 
 
 def as_test(data: Any, run: RunFolder) -> Corpus:
-    """A corpus's test split, or else every recording. They must suit the run's model."""
-    corpus = _read_all(data, run) if isinstance(data, Path) else as_corpus(data)
+    """For each of the run's speakers in `data`, their test split, or else every recording.
+
+    They must suit the run's model.
+    """
+    is_path, frame_rate = isinstance(data, Path), run.config.data.frame_rate
+    if not (known := run.facts.get("speakers")):
+        name = run.facts["speaker"]
+        corpus = sources.read_whole(data, name, frame_rate) if is_path else as_corpus(data)
+        if len(corpus.speakers) > 1:
+            corpus = _known_speakers(corpus.speakers, [name], run)[name]
+        return _logged(_test_split(corpus, run.facts))
+    names = list(known)
+    found = sources.read_known(data, names, frame_rate) if is_path else as_corpus(data).speakers
+    tests = {}
+    for name, own in _known_speakers(found, names, run).items():
+        with naming(name):
+            tests[name] = _test_split(own, known[name])
+    return _logged(Corpus.of_speakers(tests))
+
+
+def _known_speakers(
+    found: Mapping[str, Corpus], known: list[str], run: RunFolder
+) -> dict[str, Corpus]:
+    by_name = {name.lower(): own for name, own in found.items()}
+    if not (speakers := {name: by_name[name] for name in known if name in by_name}):
+        raise InputError(
+            f"the data names none of the speakers of {run.path} ({', '.join(known) or 'unnamed'}); "
+            "put one speaker's recordings in a folder with their name, or give them a speaker="
+        )
+    if others := [name for name in by_name if name not in known]:
+        log.info("Not scored, as the model does not know them: %s.", listed(others))
+    return speakers
+
+
+def _test_split(corpus: Corpus, facts: Mapping[str, Any]) -> Corpus:
     corpus = dataclasses.replace(corpus, train=(), valid=(), test=corpus.test or corpus.recordings)
     first, kind = corpus.test[0], "{1}x{0} at {2:.1f} fps".format
     found = kind(*first.image_shape, first.frame_rate)
-    if found != (predicted := kind(*run.facts["image_shape"], run.facts["frame_rate"])):
+    if found != (predicted := kind(*facts["image_shape"], facts["frame_rate"])):
         raise InputError(f"{first.name} is {found}, but the model predicts {predicted}")
-    return _logged(corpus)
-
-
-def _read_all(path: Path, run: RunFolder) -> Corpus:
-    from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
-
-    try:
-        files = find_corpus(path, run.facts["speaker"])
-    except InputError:  # These files may not be sorted by speaker as the run's were.
-        files = find_corpus(path)
-    frame_rate = run.config.data.frame_rate
-    recordings, skipped = keep_consistent(path, *read_corpus(files, frame_rate), bool(frame_rate))
-    return Corpus(recordings, speaker=files.speaker, simulated=files.simulated, skipped=skipped)
+    return corpus
 
 
 def _logged(corpus: Corpus) -> Corpus:
@@ -90,51 +165,17 @@ def _logged(corpus: Corpus) -> Corpus:
     return corpus
 
 
-def _phantom(data: ConfigDict) -> Corpus:
-    from aai_jax import phantom
-
-    log.info("Data: the phantom, a simulated speaker.")
-    count = max(5, round(data.phantom_seconds / _PHANTOM_RECORDING_SECONDS))
-    seconds = max(1.0, data.phantom_seconds / count)
-    recordings = [
-        phantom.recording(index, seconds) for index in progress(range(count), "simulating")
-    ]
-    return Corpus(recordings, speaker=PHANTOM, simulated=True).filled(data.split_rule)
-
-
-def _from_files(data: ConfigDict) -> Corpus:
-    from aai_jax.formats.corpus import find_corpus
-    from tfds_builders import rtmri_folder, usc_timit
-
-    manual = usc_timit.manual_dir()
-    path = Path(data.path) if data.path else usc_timit.find_in(manual, data.speaker)
-    if path is None:
-        raise InputError(_ways_to_get_data(manual))
-    files = find_corpus(path, data.speaker, data.include)
-    choice = {"path": path, "include": data.include, "frame_rate": data.frame_rate}
-    if usc_timit.is_usc_timit(files):
-        kind = "simulated, in USC-TIMIT's layout" if files.simulated else "USC-TIMIT"
-        log.info("Data: %s, speaker %s, with the paper's split.", kind, files.speaker)
-        config = f"{data.speaker.lower() or files.speaker}_recordings"
-        return usc_timit.UscTimit(config=config, **choice).load()
-    kind = "one recording" if len(files.takes) == 1 else "a folder of recordings"
-    log.info("Data: %s%s.", kind, f" of {files.speaker}" if files.speaker else "")
-    return rtmri_folder.RtmriRecordings(speaker=data.speaker, **choice).load(data.split_rule)
-
-
 def speaker_found(path: str, wanted: str, include: str) -> str | None:
-    """Whom a run that asks for `wanted` would get: "" if unnamed, and None if it would stop."""
-    if path == PHANTOM:
-        return PHANTOM
-    from aai_jax.formats.corpus import find_corpus
-    from tfds_builders import usc_timit
+    """Whom a run that asks for `wanted` would get: "" if unnamed, and None if it would stop.
 
-    place = Path(path) if path else usc_timit.find_in(usc_timit.manual_dir(), wanted)
+    For `all`, and for a list whose speakers are all there, it is `wanted` in lower case.
+    """
     try:
-        speaker = find_corpus(place, wanted, include).speaker if place else None
+        found = _find(ConfigDict({"path": path, "speaker": wanted, "include": include}))
     except InputError:
         return None
-    return wanted.lower() if speaker == "" and not path else speaker
+    speaker = next(iter(found))
+    return wanted.lower() if asks_for_several(wanted) or not (speaker or path) else speaker
 
 
 def download_unless_present(data: ConfigDict) -> None:
@@ -142,27 +183,7 @@ def download_unless_present(data: ConfigDict) -> None:
 
     if data.path:
         raise InputError("--download fetches USC-TIMIT, so it cannot go with a data.path")
-    if not usc_timit.find_in(usc_timit.manual_dir(), data.speaker):
+    if not any(
+        usc_timit.find_in(usc_timit.manual_dir(), it) for it in ["", *names_in(data.speaker)]
+    ):
         log.info("Saved USC-TIMIT as %s.", usc_timit.download())
-
-
-def _ways_to_get_data(manual: Path) -> str:
-    program = Path(sys.argv[0]).name
-    if program not in ("run.py", "aai-jax"):  # A Python caller.
-        return (
-            f"no data was given, and USC-TIMIT is not in {manual}; set data.path to "
-            "recordings or to phantom, pass data=, or run the command with --download"
-        )
-    launcher = ["python", program] if program == "run.py" else [program]
-    command = shlex.join([*launcher, *sys.argv[1:]])
-    return f"""\
-no data.path was given, and USC-TIMIT is not in {manual}. Choose one:
-
-  # USC-TIMIT's zip or tree, or a folder of your own recordings
-  {command} --config.data.path=/path/to/USC-TIMIT.zip
-
-  # download USC-TIMIT (8.5 GB)
-  {command} --download
-
-  # the built-in simulated speaker
-  {command} --config.data.path=phantom"""

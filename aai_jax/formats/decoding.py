@@ -1,0 +1,177 @@
+"""One speaker's files, decoded onto one clock."""
+
+import collections
+import dataclasses
+import statistics
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from aai_jax.data.recording import USUAL_LENGTH_GAP, Phone, Recording, crop_phones
+from aai_jax.data.spool import spooled, streamed
+from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.errors import InputError
+from aai_jax.formats.audio import read_audio
+from aai_jax.formats.pairing import Skipped, Take
+from aai_jax.formats.video import read_video
+from aai_jax.progress import progress
+
+Result = TypeVar("Result")
+
+_THREADS = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class CorpusFiles:
+    """The chosen files, not yet decoded. `speaker` is empty where nothing names one."""
+
+    path: Path
+    takes: list[Take]
+    skipped: list[Skipped]
+    speaker: str
+    simulated: bool
+
+    def checksums(self) -> list[object]:
+        """Changes when any chosen file does, and not when the corpus is moved."""
+        return [[file.checksum() for file in take.files] for take in self.takes] + [self.skipped]
+
+
+def read_corpus(
+    corpus: CorpusFiles, frame_rate: float = 0.0
+) -> tuple[list[Recording], list[Skipped]]:
+    """Decodes every take, untrimmed, into a spool, and names those that cannot be used.
+
+    A `frame_rate` replaces what the videos' headers say.
+    """
+
+    def attempt(take: Take) -> tuple[Recording | None, list[Skipped]]:
+        try:
+            return _read_take(take, frame_rate)
+        except InputError as error:
+            return None, [Skipped(take.name, str(error))]
+
+    skipped = list(corpus.skipped)
+
+    def decoded() -> Iterator[Recording]:
+        attempts = _in_threads(attempt, corpus.takes)
+        for recording, faults in progress(attempts, "reading", total=len(corpus.takes)):
+            skipped.extend(faults)
+            if recording:
+                yield recording
+
+    return spooled(decoded()), skipped
+
+
+def _in_threads(work: Callable[[Take], Result], takes: Iterable[Take]) -> Iterator[Result]:
+    """In order. Unlike a pool's `map`, it never runs far ahead, so results cannot pile up."""
+    pending: collections.deque[Future[Result]] = collections.deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for take in takes:
+            pending.append(pool.submit(work, take))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _read_take(take: Take, frame_rate: float) -> tuple[Recording, list[Skipped]]:
+    video = read_video(take.video.source())
+    audio = read_audio((take.audio or take.video).source())[round(video.start * SAMPLE_RATE) :]
+    if not len(audio):
+        raise InputError(f"the sound of {take.video.path} ends before its first frame")
+    phones: tuple[Phone, ...] = ()
+    faults = []
+    if take.labels:
+        from aai_jax.formats.alignments import read_phones
+
+        try:
+            phones = read_phones(str(take.labels.path), take.labels.read())
+        except InputError as error:
+            faults.append(Skipped(take.name, f"its labels only: {error}"))
+    phones = crop_phones(phones, video.start, float("inf"))
+    return Recording(take.name, audio, video.frames, frame_rate or video.frame_rate, phones), faults
+
+
+def length_mismatch(recording: Recording) -> str | None:
+    """Why an untrimmed recording's sound and video cannot be of the same stretch, if so."""
+    if abs(recording.length_gap) <= USUAL_LENGTH_GAP:
+        return None
+    return _describe_lengths(recording)
+
+
+def _describe_lengths(recording: Recording) -> str:
+    sound_seconds = len(recording.audio) / SAMPLE_RATE
+    return (
+        f"its sound lasts {sound_seconds:.2f} s, but its {len(recording.frames)} frames last "
+        f"{recording.seconds:.2f} s at the header's {recording.frame_rate:.5g} fps "
+        f"({len(recording.frames) / sound_seconds:.5g} fps would fit)"
+    )
+
+
+def keep_consistent(
+    path: Path,
+    recordings: list[Recording],
+    skipped: list[Skipped],
+    rate_was_given: bool,
+    test: Collection[str] = (),
+) -> tuple[list[Recording], list[Skipped]]:
+    """Trimmed recordings of one image size and frame rate. Refuses to blend or guess.
+
+    The recordings that are named in `test` have no say in what the usual rate is.
+    """
+
+    def usual_rate() -> float:
+        voters = [each for each in recordings if each.name not in test] or recordings
+        return statistics.mode(each.frame_rate for each in voters)
+
+    advice = "if the files are whole, give the true rate as data.frame_rate"
+    blank = [each for each in streamed(recordings) if not any(map(np.ptp, each.frames))]
+    skipped = skipped + [Skipped(each.name, "every frame is blank") for each in blank]
+    recordings = [each for each in recordings if each not in blank]
+    if recordings and not rate_was_given:
+        usual = usual_rate()
+        faults = {recording: _rate_fault(recording, usual) for recording in recordings}
+        skipped = skipped + [
+            Skipped(recording.name, f"{why}; {advice}") for recording, why in faults.items() if why
+        ]
+        recordings = [recording for recording in recordings if not faults[recording]]
+    if not recordings:
+        raise InputError(f"no recording in {path} can be used: {': '.join(skipped[-1])}")
+
+    rate = usual_rate()
+    recordings = [  # Containers round a rate differently; allow half a frame in all.
+        dataclasses.replace(recording, frame_rate=rate)
+        if abs(recording.frame_rate - rate) * recording.seconds < 0.5
+        else recording
+        for recording in recordings
+    ]
+    _require_one_kind(path, recordings)
+    # Short recordings hide a wrong rate within the usual gap, but then they all err the same way.
+    typical = sorted(recordings, key=lambda each: each.length_gap)[len(recordings) // 2]
+    if not rate_was_given and abs(typical.length_gap) > max(0.3, 0.06 * typical.seconds):
+        raise InputError(f"{typical.name}: {_describe_lengths(typical)}; {advice}")
+    return [recording.trimmed() for recording in recordings], skipped
+
+
+def _rate_fault(recording: Recording, usual_rate: float) -> str | None:
+    at_usual_rate = dataclasses.replace(recording, frame_rate=usual_rate)
+    header_is_wrong = abs(at_usual_rate.length_gap) < abs(recording.length_gap) - 0.1
+    return _describe_lengths(recording) if header_is_wrong else length_mismatch(recording)
+
+
+def _require_one_kind(path: Path, recordings: Iterable[Recording]) -> None:
+    kinds = collections.defaultdict(list)
+    for recording in recordings:
+        _, height, width = recording.frames.shape
+        kinds[width, height, recording.frame_rate].append(recording.name)
+    if len(kinds) > 1:
+        found = "; ".join(
+            f"{len(names)} of {width}x{height} at {rate:.6g} fps, such as {names[0]}"
+            for (width, height, rate), names in kinds.items()
+        )
+        raise InputError(
+            f"{path} mixes image sizes or frame rates ({found}); choose some with data.include"
+        )
