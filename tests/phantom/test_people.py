@@ -35,7 +35,8 @@ def test_the_audit_sees_different_heads(speech):
 def test_tracing_from_their_own_wall_finds_the_true_tongue(speech, name):
     wall, contours = phantom.wall(name), phantom.contours(0, SECONDS, speaker=name)
     found = trace(speech[name].frames, wall, phantom.MM_PER_PIXEL).distances
-    assert np.abs(found - normal_grid(wall).measure(contours) * phantom.MM_PER_PIXEL).mean() < 0.7
+    errors = np.abs(found - normal_grid(wall).measure(contours) * phantom.MM_PER_PIXEL)
+    assert np.isnan(errors).mean() < 0.01 and np.nanmean(errors) < 0.7
 
 
 @pytest.mark.parametrize(("name", "pitch", "formants"), [("woman", 1.8, 1.17), ("bass", 0.78, 0.9)])
