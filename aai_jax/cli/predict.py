@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=[suffix[1:] for suffix in SUFFIXES],
         help="of the files written to a folder (default: mp4)",
     )
+    parser.add_argument("--speaker", default="", help="whose vocal tract, if the run has several")
     shapes = parser.add_argument_group("tongue shapes, also written as a .csv (default: the run's)")
     shapes.add_argument("--wall", default="", help="a CSV of x,y pixels along the outer wall")
     shapes.add_argument("--mm_per_pixel", type=float, default=0.0)
@@ -28,4 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     shapes = ShapeOptions(args.wall, args.mm_per_pixel, args.tongue_run)
-    predict_files(args.workdir, args.audio, args.out, args.format, shapes, args.overwrite)
+    predict_files(
+        args.workdir, args.audio, args.out, args.format, args.speaker, shapes, args.overwrite
+    )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
@@ -30,6 +30,20 @@ def fit_length(
 ) -> Float[np.ndarray, "frames features"]:
     """Cuts the rows, or repeats the last. Sound and picture can round to lengths a frame apart."""
     return np.pad(rows[:frames], ((0, max(0, frames - len(rows))), (0, 0)), mode="edge")
+
+
+def retime(
+    rows: Real[np.ndarray, "given *columns"], rate: float, new_rate: float, count: int
+) -> Real[np.ndarray, "count *columns"]:
+    """The rows at the times k / new_rate. Where those are fewer, each averages its neighbours."""
+    if rate == new_rate:
+        return rows[:count]
+    stride = rate / new_rate
+    positions, radius = np.minimum(np.arange(count) * stride, len(rows) - 1), max(stride, 1)
+    near = positions.astype(int)[:, None] + np.arange(-int(radius), int(radius) + 2)
+    weights = np.maximum(1 - abs(near - positions[:, None]) / radius, 0).astype(np.float32)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return np.einsum("tn,tn...->t...", weights, rows.take(near, axis=0, mode="clip"))
 
 
 def excerpt(audio: Float[np.ndarray, " samples"], start: int, stop: int) -> Float[np.ndarray, " n"]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from aai_jax.errors import InputError
 
 SCORES = ("metrics.json", "scores.csv")
-_FIGURES = ("frames", "scores_over_time", "loss", "shapes")
+_FIGURES = ("frames", "scores_over_time", "loss", "shapes", "speakers")
 _TONGUE_FIGURES = ("figure4_structures", "figure5_models", "figure6_maps")
 REPORT = (
     "report.html",
@@ -18,7 +18,16 @@ REPORT = (
     "figures/example.npz",
     *(f"figures/{name}.pdf" for name in (*_FIGURES, *_TONGUE_FIGURES)),
 )
-RUN_RESULTS = ("checkpoints", "history.csv", *SCORES, "report.html", "prediction.mp4", "figures")
+SPEAKERS = "speakers"  # In a run of several, it has a folder of scores and a report for each.
+RUN_RESULTS = (
+    "checkpoints",
+    "history.csv",
+    *SCORES,
+    "report.html",
+    "prediction.mp4",
+    "figures",
+    SPEAKERS,
+)
 _RUN_FILES = ("config.json", "audit.json", "encoder", *RUN_RESULTS)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from aai_jax.inversion.images import Video
+from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.targets import Encoded, Target
 from aai_jax.training.loop import Examples
 
@@ -22,6 +22,8 @@ class Clips(struct.PyTreeNode):
     start: Int[Array, " clips"]
     first: Int[Array, " clips"]  # The first and last frames of the clip's recording.
     last: Int[Array, " clips"]
+    speaker: Int[Array, " clips"]
+    other_voices: Float[Array, "frames copies features"] | None
     length: int = struct.field(pytree_node=False)
 
     def gather(
@@ -41,39 +43,43 @@ class Clips(struct.PyTreeNode):
 
 
 def make_examples(
-    features: Sequence[Float[np.ndarray, "_time features"]],
-    videos: Sequence[Video],
+    speakers: Sequence[Sequence[Utterance]],
     target: Target,
-    *,
     length: int,
     batch_size: int,
     with_frames: bool = False,
 ) -> Examples:
-    """Tiles each recording with clips, weighted by their frames.
+    """Tiles each speaker's utterances with clips, weighted by their frames.
 
     `with_frames` keeps the frames themselves, for a loss that needs more than the target does.
     """
-    sizes = np.array([len(video) for video in videos])
+    utterances = [each for own in speakers for each in own]
+    owners = np.repeat(np.arange(len(speakers)), list(map(len, speakers)))
+    sizes = np.array([len(each.inputs) for each in utterances])
     ends = np.cumsum(sizes)
     length = min(length, int(sizes.max()))
-    start, first, last = np.array(
+    start, first, last, speaker = np.array(
         [
-            (start, first, end - 1)
-            for first, end in zip(ends - sizes, ends, strict=True)
+            (start, first, end - 1, owner)
+            for first, end, owner in zip(ends - sizes, ends, owners, strict=True)
             for start in range(first, end, length)
         ],
         np.int32,
     ).T
-    encoded = [dict(target.encode(video)) for video in videos]
+    encoded = [dict(each.encoded or {}) for each in utterances]
     if with_frames:
-        encoded = [each | {"frames": video} for each, video in zip(encoded, videos, strict=True)]
+        for arrays, each in zip(encoded, utterances, strict=True):
+            arrays["frames"] = each.recording.frames
+    changed = [each.other_voices for each in utterances if each.other_voices is not None]
     clips = Clips(
-        features=_join(features),
+        features=_join([each.inputs for each in utterances]),
         target=target,
         encoded={name: _join([each[name] for each in encoded]) for name in encoded[0]},
         start=start,
         first=first,
         last=last,
+        speaker=speaker,
+        other_voices=_join(changed) if changed else None,
         length=length,
     )
     weights = np.minimum(length, last + 1 - start).astype(np.float32)

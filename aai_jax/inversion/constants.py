@@ -1,5 +1,6 @@
-"""What a model takes from its training split before it learns anything. A run stores all of it."""
+"""What a model takes from one speaker's training split before it learns. A run stores all of it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,41 +8,51 @@ import numpy as np
 from jaxtyping import Bool, Float, PyTree
 
 from aai_jax.data.recording import Recording
+from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
-from aai_jax.features.clock import fit_length
-from aai_jax.inversion.front_ends import Columns, Features, FrontEnd
+from aai_jax.features.clock import retime
+from aai_jax.inversion.front_ends import Features
 from aai_jax.inversion.images import mean_frame
 from aai_jax.inversion.level import LevelModel
 from aai_jax.inversion.speech import Voice, speech_mask
-from aai_jax.inversion.subspace import sample
-from aai_jax.inversion.targets import Target
+from aai_jax.inversion.targets import Encoded, Target
 
 
 class Utterance(NamedTuple):
-    """A recording with its features, a row for each frame."""
+    """A recording, with what is known of it. The last three are filled in once they can be.
+
+    They have a row for each of the network's steps, which are usually the video's frames.
+    """
 
     recording: Recording
-    features: Features
     is_speech: Bool[np.ndarray, " frames"]
     level_db: float = 0.0
-    speaker: int | None = 0  # Which of the training speakers the frames show, if any.
+    head: int | None = 0  # Which of a mixed corpus's heads the frames show, if any.
+    inputs: Features = np.empty((0, 0), np.float32)
+    other_voices: Float[np.ndarray, "steps copies inputs"] | None = None  # In training.
+    encoded: Encoded | None = None  # The frames, as the loss needs them.
 
     @classmethod
     def of(
-        cls,
-        recording: Recording,
-        front_end: FrontEnd,
-        levels: LevelModel | None,
-        speaker: int | None = 0,
+        cls, recording: Recording, levels: LevelModel | None, head: int | None = 0
     ) -> "Utterance":
         level_db = levels.level_db(recording.audio) if levels else 0.0
-        rows = front_end(recording.audio, recording.frame_rate, level_db)
-        rows = fit_length(rows, len(recording.frames))
-        return cls(recording, rows, speech_mask(recording, level_db), level_db, speaker)
+        return cls(recording, speech_mask(recording, level_db), level_db, head)
+
+    def steps(self, rate: float) -> int:
+        """How many a network takes that makes `rate` in a second."""
+        return math.ceil(len(self.is_speech) * (rate / self.recording.frame_rate))
+
+    def with_frames_encoded(self, target: Target, rate: float) -> "Utterance":
+        encoded = {
+            name: retime(values, self.recording.frame_rate, rate, self.steps(rate))
+            for name, values in target.encode(self.recording.frames).items()
+        }
+        return self._replace(encoded=encoded)
 
 
 class StillFrames(NamedTuple):
-    """The baselines: one speaker's mean frame, and their mean frame of speech."""
+    """The baselines: one head's mean frame, and its mean frame of speech."""
 
     mean: Float[np.ndarray, "height width"]
     speech: Float[np.ndarray, "height width"]
@@ -57,64 +68,35 @@ class StillFrames(NamedTuple):
 
 
 class Constants(NamedTuple):
-    """Measured on the training split, rather than learnt."""
+    """Measured on a speaker's training split, rather than learnt."""
 
-    feature_mean: Columns
-    feature_scale: Columns
     target: Target
     mean_speech_frame: Float[np.ndarray, "height width"]
     voice: Voice
     levels: LevelModel | None = None  # Format 1 has none, and takes every clip for speech.
-    projection: Float[np.ndarray, "features inputs"] | None = None  # Onto principal axes.
-    speaker_frames: Float[np.ndarray, "speakers 2 height width"] | None = None  # If several.
+    speaker_frames: Float[np.ndarray, "heads 2 height width"] | None = None  # Of a mixed corpus.
 
     @classmethod
     def fit(
-        cls,
-        train: Sequence[Utterance],
-        front_end: FrontEnd,
-        levels: LevelModel | None,
-        components: int,
-        encoder_axes: int = 0,
+        cls, train: Sequence[Utterance], levels: LevelModel | None, components: int
     ) -> "Constants":
         if not any(each.is_speech.any() for each in train):
             raise InputError("the training recordings are silent")
-        rows, frame_rate = [each.features for each in train], train[0].recording.frame_rate
-        frames = sum(map(len, rows))
-        mean = sum(each.sum(axis=0, dtype=np.float64) for each in rows) / frames
-        variance = sum(np.square(each - mean).sum(axis=0) for each in rows) / frames
-        scale = np.maximum(np.sqrt(variance), front_end.least_scale(frame_rate, rows[0].shape[1]))
         target = Target.fit([each.recording.frames for each in train], components)
-        constants = cls(
-            feature_mean=np.asarray(mean, np.float32),
-            feature_scale=scale.astype(np.float32),
+        return cls(
             target=target,
             mean_speech_frame=StillFrames.of(train, np.asarray(target.mean)).speech,
-            voice=Voice.fit((each.recording.audio, each.level_db) for each in train),
+            voice=Voice.fit((each.recording.audio, each.level_db) for each in streamed(train)),
             levels=levels,
-            speaker_frames=_speaker_frames(train),
+            speaker_frames=_frames_of_each_head(train),
         )
-        standardised = constants.standardise(sample(rows))
-        projection = front_end.projection(standardised, frame_rate, encoder_axes)
-        return constants._replace(projection=projection)
 
     @property
     def still_frames(self) -> list[StillFrames]:
-        """For each training speaker."""
+        """For each head that training saw."""
         if self.speaker_frames is None:
             return [StillFrames(np.asarray(self.target.mean), self.mean_speech_frame)]
         return [StillFrames(*pair) for pair in self.speaker_frames]
-
-    def fill_pauses(self, rows: Features, front_end: FrontEnd, frame_rate: float) -> Features:
-        if self.levels is None:
-            return rows
-        return front_end.fill_pauses(rows, frame_rate, self.feature_mean)
-
-    def standardise(
-        self, rows: Float[np.ndarray, "*time features"]
-    ) -> Float[np.ndarray, "*time _"]:
-        standard = (rows - self.feature_mean) / self.feature_scale
-        return standard if self.projection is None else standard @ self.projection
 
     def to_checkpoint(self) -> dict[str, PyTree]:
         return self.target.to_checkpoint() | {
@@ -132,10 +114,12 @@ class Constants(NamedTuple):
         return cls(**fields)
 
 
-def _speaker_frames(train: Sequence[Utterance]) -> Float[np.ndarray, "n 2 height width"] | None:
-    speakers = range(max(each.speaker or 0 for each in train) + 1)
-    if len(speakers) == 1:
+def _frames_of_each_head(
+    train: Sequence[Utterance],
+) -> Float[np.ndarray, "heads 2 height width"] | None:
+    heads = range(max(each.head or 0 for each in train) + 1)
+    if len(heads) == 1:
         return None
-    # Repair may have left nothing of a speaker.
-    groups = ([each for each in train if each.speaker == index] or train for index in speakers)
+    # Repair may have left nothing of a head.
+    groups = ([each for each in train if each.head == index] or train for index in heads)
     return np.array([StillFrames.of(group) for group in groups])

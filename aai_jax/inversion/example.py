@@ -30,11 +30,11 @@ class Example(NamedTuple):
     def of(cls, model: InversionModel, utterance: Utterance, scores: FrameScores) -> "Example":
         shown = slice(round(_SECONDS * model.frame_rate))
         real = to_uint8(np.asarray(scale_frames(utterance.recording.frames[shown])))
-        context = utterance.features[: 2 * len(real)]
-        predicted = np.concatenate([to_uint8(block) for block in model.predict_blocks(context)])
+        blocks = model.predict_blocks(utterance.inputs, len(real))
+        predicted = np.concatenate([to_uint8(block) for block in blocks])
         return cls(
             real,
-            predicted[shown],
+            predicted,
             scores.is_speech[shown],
             {name: values[shown] for name, values in scores.model.items()},
             {name: values[shown] for name, values in scores.mean_frame.items()},

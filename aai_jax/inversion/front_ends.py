@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy import ndimage
 from scipy.linalg import block_diag
 
@@ -15,6 +16,7 @@ from aai_jax import features
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.features.clock import fit_length
+from aai_jax.inversion.level import SPEECH_RANGE_DB, frame_levels_db
 from aai_jax.inversion.subspace import principal_axes
 
 Features = Float[np.ndarray, "_frames _features"]
@@ -33,6 +35,10 @@ _LEVEL_DB = 12  # A gain that is off by this much visibly changes the paper's pr
 class FrontEnd:
     """Sound to features. The keys of `config.features` are a subclass's fields."""
 
+    needs_projection: ClassVar = False
+    uses_every_core: ClassVar = False
+    steps_to_fit: ClassVar[float] = math.inf  # How many rows may be held to fit their scaling.
+
     def __call__(self, audio: Audio, frame_rate: float, level_db: float = 0.0) -> Features:
         """`level_db` is the clip's level above the speaker's speech, as `LevelModel` tells it."""
         raise NotImplementedError
@@ -42,12 +48,16 @@ class FrontEnd:
         del frame_rate
         return np.full(columns, 1e-6)
 
+    def spectra_and_bands(self, frame_rate: float) -> tuple[int, int]:
+        """How many log-mel spectra each row ends in, and how many bands they have."""
+        del frame_rate
+        return 0, 0
+
     def projection(
         self, standardised: Features, frame_rate: float, axes: int
-    ) -> Float[np.ndarray, "features inputs"] | None:
+    ) -> Float[np.ndarray, "features inputs"]:
         """A matrix that reduces the training features to fewer columns, if they need one."""
-        del standardised, frame_rate, axes
-        return None
+        raise NotImplementedError
 
     def fill_pauses(self, rows: Features, frame_rate: float, mean: Columns) -> Features:
         """Puts the training mean in place of any features that would mistake a pause for speech."""
@@ -66,6 +76,7 @@ class MgcLsp(FrontEnd):
 
     top_hz: float = SAMPLE_RATE / 2
     floor: float = 1e-8
+    uses_every_core: ClassVar = True
 
     def __call__(self, audio: Audio, frame_rate: float, level_db: float = 0.0) -> Features:
         del level_db
@@ -113,6 +124,12 @@ class LogMel(FrontEnd):
     def mel_columns(self, frame_rate: float) -> int:
         return self.bands * _spectra_per_frame(frame_rate)
 
+    def spectra_and_bands(self, frame_rate: float) -> tuple[int, int]:
+        return _spectra_per_frame(frame_rate), self.bands
+
+    def is_speech(self, rows: Features, frame_rate: float) -> Bool[np.ndarray, " frames"]:
+        return frame_levels_db(rows[:, -self.mel_columns(frame_rate) :]) > -SPEECH_RANGE_DB
+
 
 @dataclasses.dataclass(frozen=True)
 class EncoderAndMel(LogMel):
@@ -120,6 +137,9 @@ class EncoderAndMel(LogMel):
 
     encoder: str
     layers: tuple[int, ...]
+    needs_projection: ClassVar = True
+    uses_every_core: ClassVar = True
+    steps_to_fit: ClassVar[float] = 15_000  # Ten minutes at USC-TIMIT's rate, and 200 MB.
 
     def __post_init__(self) -> None:
         _ = self._encode  # A name that cannot be loaded should not wait for the data.

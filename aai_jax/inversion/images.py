@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from aai_jax import metrics
+from aai_jax.data.spool import streamed
 
 Video = UInt8[np.ndarray, "_time _height _width"]
 Images = Float[np.ndarray, "_time _height _width"]
@@ -31,9 +32,11 @@ def scaled_blocks(frames: Video) -> Iterator[Images]:
 
 
 def mean_frame(videos: Iterable[Video]) -> Float[np.ndarray, "height width"]:
-    sums = [(block.sum(axis=0), len(block)) for video in videos for block in scaled_blocks(video)]
-    totals, counts = zip(*sums, strict=True)
-    return np.asarray(np.sum(totals, axis=0, dtype=np.float64) / sum(counts), np.float32)
+    total, count = np.zeros(()), 0
+    for video in streamed(videos):
+        for block in scaled_blocks(video):
+            total, count = total + block.sum(axis=0).astype(np.float64), count + len(block)
+    return np.asarray(total / count, np.float32)
 
 
 def cw_ssim_levels(image_shape: tuple[int, ...]) -> int:

@@ -15,6 +15,7 @@ from jaxtyping import Float
 from scipy.special import logsumexp, softmax
 
 from aai_jax import features
+from aai_jax.data.spool import streamed
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 
 Spectra = Float[np.ndarray, "_frames _bands"]
@@ -46,10 +47,11 @@ class LevelModel(NamedTuple):
 
     @classmethod
     def fit(cls, sounds: Sequence[Audio]) -> "LevelModel":
-        levels = np.array([_waveform_level(audio) for audio in sounds])
+        levels = np.array([_waveform_level(audio) for audio in streamed(sounds)])
         usual = np.percentile(levels, 75, method="higher")
         loud = levels >= usual * 10 ** (-_QUIET_CLIP_DB / 10)
-        spectra = np.concatenate([_spectra(audio) for audio in itertools.compress(sounds, loud)])
+        spoken = streamed(itertools.compress(sounds, loud))
+        spectra = np.concatenate([_spectra(audio) for audio in spoken])
         spectra = spectra[:: len(spectra) // _FITTED_FRAMES + 1]
         kinds = _cluster(spectra)
         means = _means(spectra, kinds)

@@ -9,10 +9,11 @@ from flax import linen as nn
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from aai_jax.errors import InputError
-from aai_jax.inversion import networks
+from aai_jax.inversion import networks, output_layers
 from aai_jax.inversion.clips import Clips
 from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.structural import cw_ssim_loss, ssim_loss
+from aai_jax.inversion.variation import Variation
 from aai_jax.training.loop import Extras, Key, Losses
 from aai_jax.training.losses import ExampleLoss, with_extras
 from aai_jax.training.numbers import Number, is_on
@@ -29,6 +30,7 @@ class Objective:
     loss: ExampleLoss | None = None
     ssim: Number = 0.0
     cw_ssim: Number = 0.0
+    variation: Variation | None = None
     traceable: ClassVar = ("network", "ssim", "cw_ssim")
 
     @property
@@ -43,13 +45,20 @@ class Objective:
         key: Key | None,
         collections: PyTree = None,
     ) -> Losses:
-        features = clips.gather(clips.features, chosen, networks.context_of(self.network))
-        variables = {"params": params, **(collections or {})}
+        context = networks.context_of(self.network)
+        if key is not None and self.variation:
+            key, variation_key = jax.random.split(key)
+            features, encoded = self.variation(clips, chosen, context, variation_key)
+        else:
+            features = clips.gather(clips.features, chosen, context)
+            encoded = {name: clips.gather(values, chosen) for name, values in clips.encoded.items()}
+        variables = {"params": output_layers.without_layers(params), **(collections or {})}
         if key is None:
             outputs = networks.predict(self.network, variables, features)
         else:
             outputs, collections = networks.train(self.network, variables, features, key)
-        encoded = {name: clips.gather(values, chosen) for name, values in clips.encoded.items()}
+        if layers := params.get(output_layers.KEY):
+            outputs = output_layers.apply(layers, outputs, clips.speaker[chosen])
         inside, extras = clips.mask(chosen), Extras()
 
         if self.needs_frames:

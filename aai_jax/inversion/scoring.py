@@ -55,15 +55,13 @@ class StillScores(NamedTuple):
     mean_speech_frame_nmse: Float[np.ndarray, " frames"]
 
 
-def score_stills(
-    target: Target, utterance: Utterance, speakers: Sequence[StillFrames]
-) -> StillScores:
+def score_stills(target: Target, utterance: Utterance, heads: Sequence[StillFrames]) -> StillScores:
     """The still frames are those of the utterance's own speaker, and never a blend of heads.
 
-    Where `speakers` lacks those, the recording's own mean frames are used, which never flatters.
+    Where `heads` lacks those, the recording's own mean frames are used, which never flatters.
     """
-    if utterance.speaker is not None and utterance.speaker < len(speakers):
-        stills = speakers[utterance.speaker]
+    if utterance.head is not None and utterance.head < len(heads):
+        stills = heads[utterance.head]
     else:
         stills = StillFrames.of([utterance])
     frames, size = len(utterance.recording.frames), block_frames()
@@ -86,10 +84,11 @@ def score_utterance(
         times, images = block
         return model.constants.target.score(_truth(utterance, times), images)
 
-    blocks = list(two_at_a_time(score, model.padded_blocks(utterance.features)))
+    frames = len(utterance.recording.frames)
+    blocks = list(two_at_a_time(score, model.padded_blocks(utterance.inputs, frames)))
     return FrameScores(
         utterance.recording.name,
-        model=_join(blocks, len(utterance.recording.frames)),
+        model=_join(blocks, frames),
         mean_frame=stills.mean_frame,
         is_speech=utterance.is_speech,
         mean_speech_frame_nmse=stills.mean_speech_frame_nmse,

@@ -12,7 +12,6 @@ from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.inversion.level import BANDS, SPEECH_RANGE_DB, Spectra, frame_levels_db
 
-FAR = 2.0  # The `Voice.distance` beyond which predictions should not be trusted.
 _RATE = 50  # Spectra a second.
 _LEAST_VARIANCE = 0.01  # So that a band which training left empty does not decide the distance.
 
@@ -42,9 +41,13 @@ def _is_speech(spectra: Float[np.ndarray, "frames bands"]) -> Bool[np.ndarray, "
     return frame_levels_db(spectra) > -SPEECH_RANGE_DB
 
 
-def _speech_spectra(audio: Audio, level_db: float) -> Spectra:
+def speech_spectra(audio: Audio, level_db: float) -> Spectra:
     spectra = _spectra(audio, _RATE, level_db)
     return spectra[_is_speech(spectra)]
+
+
+def seconds_of(spectra: Spectra) -> float:
+    return len(spectra) / _RATE
 
 
 class Voice(NamedTuple):
@@ -56,19 +59,13 @@ class Voice(NamedTuple):
     @classmethod
     def fit(cls, sounds: Iterable[tuple[Audio, float]]) -> "Voice":
         """From each clip's sound and its level in dB."""
-        spectra = np.concatenate([_speech_spectra(*sound) for sound in sounds])
+        spectra = np.concatenate([speech_spectra(*sound) for sound in sounds])
         count = max(1, len(spectra))
         mean = spectra.sum(axis=0) / count
         covariance = (spectra - mean).T @ (spectra - mean) / count
         variances, directions = np.linalg.eigh(covariance + _LEAST_VARIANCE * np.eye(BANDS))
         return cls(mean, (directions / np.sqrt(variances)).astype(np.float32))
 
-    def distance(self, audio: Audio, level_db: float) -> float:
-        """The typical frame's squared Mahalanobis distance per band: about 1 for the same voice.
-
-        It is infinite where there is no speech.
-        """
-        spectra = _speech_spectra(audio, level_db)
-        if not len(spectra):
-            return np.inf
+    def distance(self, spectra: Spectra) -> float:
+        """The typical frame's squared Mahalanobis distance per band: about 1 for the same voice."""
         return float(np.median(np.mean(((spectra - self.mean) @ self.whitening) ** 2, axis=1)))

@@ -1,17 +1,21 @@
 """Principal axes of frames or features, without forming their covariance."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Float, Shaped
 
+from aai_jax.data.spool import streamed
+
 _SAMPLE_VALUES = 2**25  # Some 7,000 frames of 68x68.
 
 
-def sample(arrays: Sequence[Shaped[np.ndarray, "_time ..."]]) -> Shaped[np.ndarray, "some ..."]:
-    """Evenly spaced rows, as many as `principal_axes` needs."""
+def sample(
+    arrays: Sequence[Shaped[np.ndarray, "_time ..."]], transform: Callable = np.asarray
+) -> Shaped[np.ndarray, "some ..."]:
+    """Evenly spaced rows of the transformed arrays, as many as `principal_axes` needs."""
     stride = -(-sum(array.size for array in arrays) // _SAMPLE_VALUES)
-    return np.concatenate([array[::stride] for array in arrays])
+    return np.concatenate([transform(array)[::stride].copy() for array in streamed(arrays)])
 
 
 def principal_axes(

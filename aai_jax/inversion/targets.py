@@ -6,7 +6,7 @@ outputs, gives their squared error and scores a prediction. No other code tells 
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,6 +27,7 @@ class Target(struct.PyTreeNode):
     """`mean` is the mean training frame."""
 
     mean: Float[AnyArray, "height width"]
+    can_be_shared: ClassVar = False  # Whether a linear layer can turn any speaker's into another's.
 
     @classmethod
     def fit(cls, videos: Sequence[Video], components: int) -> "Target":
@@ -93,6 +94,7 @@ class Basis(Target):
 
     components: Float[AnyArray, "components height width"]  # Orthonormal.
     scale: Float[AnyArray, ""]  # Gives the coefficients a mean square of 1.
+    can_be_shared: ClassVar = True
 
     @classmethod
     def of(cls, videos: Sequence[Video], count: int) -> "Basis":
@@ -109,7 +111,11 @@ class Basis(Target):
         return self.components.shape[:1]
 
     def encode(self, video: Video) -> Encoded:
-        """Each frame's coefficients, and the mean squared error that no coefficients can remove."""
+        """Each frame's coefficients, and what turns their error into that of the pixels.
+
+        A residual is the error that no coefficients can remove. A gain is the same for all of a
+        speaker's frames, and lets one batch hold frames of several speakers.
+        """
         coefficients, residuals = [], []
         for block in images.scaled_blocks(video):
             centred = (block - self.mean).reshape(len(block), -1)
@@ -119,6 +125,7 @@ class Basis(Target):
         return {
             "coefficients": np.concatenate(coefficients),
             "residuals": np.concatenate(residuals) / self.mean.size,
+            "gains": np.full(len(video), self.scale**2 / self.mean.size, np.float32),
         }
 
     def decode(self, outputs: Float[AnyArray, "..."]) -> Float[AnyArray, "*batch height width"]:
@@ -127,8 +134,8 @@ class Basis(Target):
 
     def squared_error(self, outputs: Float[Array, "..."], encoded: Encoded) -> Float[Array, "..."]:
         """The same number as from the pixels, without computing any."""
-        errors = (outputs - encoded["coefficients"]) * self.scale
-        return jnp.sum(errors**2, axis=-1) / self.mean.size + encoded["residuals"]
+        errors = jnp.sum((outputs - encoded["coefficients"]) ** 2, axis=-1)
+        return errors * encoded["gains"] + encoded["residuals"]
 
     @property
     def _axes(self) -> Float[AnyArray, "components pixels"]:

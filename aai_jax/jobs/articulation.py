@@ -11,6 +11,8 @@ import numpy as np
 from jaxtyping import Float, Real
 
 from aai_jax.data.recording import Recording
+from aai_jax.data.speakers import listed, names_in, naming
+from aai_jax.data.spool import streamed
 from aai_jax.data.tongue.grid import LINES
 from aai_jax.errors import InputError
 from aai_jax.formats.outputs import is_export, is_run
@@ -57,12 +59,13 @@ class Articulation:
         return dataclasses.replace(self, tongue=tongue)
 
 
-def open_wall(wall: str, mm_per_pixel: float) -> Articulation:
-    """`wall` is a CSV of x,y pixels, or the word phantom."""
+def open_wall(wall: str, mm_per_pixel: float, speaker: str = "") -> Articulation:
+    """`wall` is a CSV of x,y pixels, or the word phantom for a simulated `speaker`'s own."""
     if wall == "phantom":
         from aai_jax import phantom
 
-        return Articulation(phantom.wall(), mm_per_pixel or phantom.MM_PER_PIXEL)
+        points = phantom.wall(speaker if phantom.is_speaker(speaker) else "")
+        return Articulation(points, mm_per_pixel or phantom.MM_PER_PIXEL)
     if not mm_per_pixel > 0:
         raise InputError(
             "a wall needs mm_per_pixel too: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus"
@@ -70,6 +73,49 @@ def open_wall(wall: str, mm_per_pixel: float) -> Articulation:
     from aai_jax.formats.walls import read_wall
 
     return Articulation(read_wall(wall), mm_per_pixel)
+
+
+def open_walls(
+    wall: str, mm_per_pixel: float | str, names: Sequence[str]
+) -> dict[str, Articulation]:
+    """The walls of a run's speakers. A folder holds `NAME.csv` or `NAME_wall.csv` for any of them.
+
+    `mm_per_pixel` is one number, or text such as `f1=2.9,sub001=2.4`.
+    """
+    if Path(wall).is_dir():
+        tables = {
+            file.stem.lower().removesuffix("_wall"): file for file in Path(wall).glob("*.csv")
+        }
+        files = {name: str(tables[name.lower()]) for name in names if name.lower() in tables}
+        lacking = [name or "the unnamed speaker" for name in names if name not in files]
+        if not files:
+            raise InputError(f"{wall} has no NAME.csv or NAME_wall.csv for {listed(lacking)}")
+        if lacking:
+            log.warning("%s has no wall for %s, so no shapes are scored.", wall, listed(lacking))
+    elif len(names) > 1 and wall != "phantom":
+        raise InputError(
+            "a wall fits one speaker, so shapes.wall must be a folder with a file for each, "
+            f"such as {names[0]}.csv"
+        )
+    else:
+        files = dict.fromkeys(names, wall)
+    walls = {}
+    for name, file in files.items():
+        with naming(name if len(names) > 1 else ""):
+            walls[name] = open_wall(file, _pixel_size(mm_per_pixel, name), name)
+    return walls
+
+
+def _pixel_size(mm_per_pixel: float | str, speaker: str) -> float:
+    if not isinstance(mm_per_pixel, str):
+        return mm_per_pixel
+    try:
+        pairs = (part.split("=") for part in names_in(mm_per_pixel))
+        return {name.strip(): float(size) for name, size in pairs}.get(speaker.lower(), 0.0)
+    except ValueError as error:
+        raise InputError(
+            f"shapes.mm_per_pixel is a number, or like f1=2.9,sub001=2.4, not {mm_per_pixel!r}"
+        ) from error
 
 
 def open_tongue_run(path: str | Path) -> TongueModel:
@@ -111,7 +157,9 @@ def _is_own_copy(run: RunFolder, copy: Path) -> bool:
 def to_facts(articulation: Articulation, train: Sequence[Recording]) -> dict[str, Any]:
     """What a run keeps, so that it traces after the wall's file and the data are gone."""
     stride = -(-sum(len(each.frames) for each in train) // _SAMPLED_FRAMES)
-    traced = articulation.follow([np.concatenate([each.frames[::stride] for each in train])])
+    traced = articulation.follow(
+        [np.concatenate([each.frames[::stride].copy() for each in streamed(train)])]
+    )
     return {
         "wall": articulation.wall,
         "mm_per_pixel": articulation.mm_per_pixel,
@@ -130,7 +178,7 @@ def for_run(
     stored = run.facts.get("shapes", {})
     mm_per_pixel = mm_per_pixel or stored.get("mm_per_pixel", 0.0)
     if wall:
-        articulation = open_wall(wall, mm_per_pixel)
+        articulation = open_wall(wall, mm_per_pixel, run.facts["speaker"])
     elif stored:
         articulation = Articulation(np.array(stored["wall"]), mm_per_pixel)
     elif tongue_run:

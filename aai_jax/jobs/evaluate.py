@@ -50,7 +50,7 @@ def evaluate(
         _refuse_exports(out)
         is_own = (path or data is None) and out.resolve() == own_folder(folder, path).resolve()
         if not is_own:
-            outputs.check_outputs(_files_in(out, report), filter(None, [path]), overwrite)
+            outputs.check_outputs(_files_in(out, folder, report), filter(None, [path]), overwrite)
         elif path:
             outputs.check_outputs([out / "scores.csv"], [path], overwrite=True)
     with runs.claim(folder.path) if is_own else contextlib.nullcontext():
@@ -80,16 +80,18 @@ def write_results(
     task.write_scores(results, out)
     write_json(metrics, results.scores)
     if (brief or not report) and outputs.is_run(out) and metrics.read_bytes() != before:
-        for outdated in outputs.REPORT:
-            (out / outdated).unlink(missing_ok=True)
+        for folder in (out, *(out / outputs.SPEAKERS).glob("*/")):
+            for outdated in outputs.REPORT:
+                (folder / outdated).unlink(missing_ok=True)
     if report:
         task.write_report(results, out, brief)
         log.info("Report: %s", out / "report.html")
 
 
-def _files_in(out: Path, report: bool) -> list[Path]:
+def _files_in(out: Path, run: RunFolder, report: bool) -> list[Path]:
     names = (*outputs.SCORES, *outputs.REPORT) if report else outputs.SCORES
-    return [out / name for name in names]
+    folders = dict.fromkeys([out, *(out / each.subfolder for each in run.speakers.values())])
+    return [folder / name for folder in folders for name in names]
 
 
 def _source_of(folder: Path) -> str:

@@ -17,7 +17,7 @@ _PRESETS = {"inversion": presets.inverter, "tongue": presets.tongue}
 
 @library_call()
 def load(run_dir: str | PathLike[str], *, network: Choice | None = None) -> Any:
-    """The `InversionModel` or `TongueModel` of a run folder, with its best weights.
+    """A run folder's `InversionModel`, `ManySpeakerModel` or `TongueModel`, with its best weights.
 
     No code runs from the folder, so a `network` that was passed to `train` is passed here again.
     """
@@ -35,7 +35,7 @@ def load_corpus(
         path: Whatever `data.path` can be.
         task: "inversion" or "tongue". By default, the kind of the files decides.
         seed: Deals tongue shapes to the splits.
-        **settings: Other keys of `config.data`, such as `speaker="m1"` or `scale=0.2`.
+        **settings: Other keys of `config.data`, such as `speaker="all"` or `scale=0.2`.
     """
     from aai_jax.formats.listing import holds_shapes  # Loading a model needs no video library.
 
@@ -43,8 +43,12 @@ def load_corpus(
     if task not in _PRESETS:
         raise InputError(f"task must be {' or '.join(_PRESETS)}, not {task!r}")
     given = {"path": path} | settings
-    changes = {
-        f"data.{key}": str(it) if isinstance(it, PathLike) else it for key, it in given.items()
-    }
+    changes = {f"data.{key}": _as_setting(value) for key, value in given.items()}
     config = checked(_PRESETS[task](), changes | {"seed": seed})
     return task_of(config).load_corpus(config)
+
+
+def _as_setting(value: Any) -> Any:
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return ",".join(value)
+    return str(value) if isinstance(value, PathLike) else value

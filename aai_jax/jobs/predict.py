@@ -15,8 +15,9 @@ from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import write_npy_blocks
 from aai_jax.formats.outputs import check_outputs
 from aai_jax.formats.video import PREDICTED, WRITABLE_SUFFIXES, to_uint8, write_video
+from aai_jax.inversion import stored
 from aai_jax.inversion.images import Images
-from aai_jax.inversion.model import InversionModel
+from aai_jax.inversion.model import InversionModel, choose_speaker
 from aai_jax.progress import progress
 from aai_jax.training.runs import RunFolder
 
@@ -41,6 +42,7 @@ def predict_files(
     sources: list[Path],
     out: Path,
     file_format: str | None,
+    speaker: str,
     shapes: ShapeOptions,
     overwrite: bool,
 ) -> None:
@@ -49,20 +51,24 @@ def predict_files(
     run = RunFolder.open(workdir)
     if run.config.task != "inversion":
         raise InputError(f"{workdir} is a tongue run; predict needs a speech-to-MRI run")
-    has_wall = bool(shapes.wall or shapes.tongue_run or "shapes" in run.facts)
+    speaker = choose_speaker(list(run.speakers), speaker)
+    own = run.speakers[speaker]
+    has_wall = bool(shapes.wall or shapes.tongue_run or "shapes" in own.facts)
     tables = [
         path.with_suffix(".csv") for path in outputs.values() if path.suffix.lower() != ".csv"
     ]
     if not has_wall and not tables:
         raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
     inputs = [*sources, Path(shapes.wall), Path(run.config.shapes.wall)]
+    if run.config.shapes.wall:
+        inputs += Path(run.config.shapes.wall).glob("*")  # A folder has a wall for each speaker.
     check_outputs([*outputs.values(), *(tables if has_wall else ())], inputs, overwrite)
 
-    model, tracer = InversionModel.load(run), None
+    model, tracer = stored.load(run).speakers[speaker], None
     if has_wall:
         from aai_jax.jobs import articulation
 
-        tracer = articulation.for_run(run, model.constants.mean_speech_frame, *shapes)
+        tracer = articulation.for_run(own, model.constants.mean_speech_frame, *shapes)
     try_each(lambda source: _predict(model, tracer, source, outputs[source]), outputs)
 
 
@@ -89,19 +95,19 @@ def _predict(model: InversionModel, tracer: Articulation | None, source: Path, o
 
         if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
             raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
-    rows, warnings = model.analyse(audio)
+    (inputs, warnings), count = model.analyse(audio), model.frame_count(audio)
     notes = [f"{PREDICTED} from sound: the vocal tract of {model.speaker}.", *warnings]
 
     def blocks(work: str) -> Iterator[Images]:
-        with progress(None, work, total=len(rows), unit="frame") as bar:
-            for block in model.predict_blocks(rows):
+        with progress(None, work, total=count, unit="frame") as bar:
+            for block in model.predict_blocks(inputs, count):
                 yield block
                 bar.update(len(block))
 
     tongue = tracer.follow(blocks("tracing")) if tracer else None
     frames = (frame for block in blocks("predicting") for frame in to_uint8(block))
     if suffix == ".npy":
-        write_npy_blocks(out, (len(rows), *model.image_shape), blocks("predicting"), notes[0])
+        write_npy_blocks(out, (count, *model.image_shape), blocks("predicting"), notes[0])
     elif suffix == ".html":
         panels = [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
         wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
@@ -116,6 +122,6 @@ def _predict(model: InversionModel, tracer: Articulation | None, source: Path, o
         distances, points, codes = tongue
         write_shapes(table, distances, points, model.frame_rate, codes=codes, predicted=True)
     written = f"{out} and {table}" if tongue and table != out else out
-    log.info("%s: %d frames. %s", written, len(rows), notes[0])
+    log.info("%s: %d frames. %s", written, count, notes[0])
     for warning in warnings:
         log.warning("Warning, %s: %s", source.name, warning)

@@ -9,9 +9,12 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
         {
             "task": "inversion",
             "seed": 0,
+            "init_from": "",  # A run or an export whose weights this one starts from.
             "data": {
                 "path": "",  # Empty: USC-TIMIT in TFDS's manual folder.
-                "speaker": speaker,
+                "speaker": speaker,  # A name, a list such as "f1,m1", or "all".
+                "leave_out": "",  # Speakers who do not train, though their test texts stay out.
+                "train_minutes": 0.0,  # Of each speaker's training split; 0: all of it.
                 "include": "",  # A glob over the videos' names.
                 "frame_rate": 0.0,  # 0: as the videos' headers say.
                 "repair": False,
@@ -21,6 +24,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
             },
             # These two make a sound's format immaterial. The paper's own are 10000 and 1e-8.
             "features": {"name": "mgc_lsp", "top_hz": 7300.0, "floor": 1.0},
+            "voices": {"copies": 0},  # Of the training sound, each in other voices.
             # "auto" is bfloat16 on hardware that has instructions for it, and otherwise float32.
             "model": {
                 "name": model,
@@ -53,7 +57,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "averaging": 0.0,  # Decay of a moving average of the weights.
             },
             "shapes": {  # With a wall, a run also scores its tongue shapes in millimetres.
-                "wall": "",
+                "wall": "",  # For several speakers, a folder with a NAME.csv for each.
                 "mm_per_pixel": 0.0,
                 "tongue_run": "",
             },
@@ -66,6 +70,7 @@ def inverter() -> ConfigDict:
     config = paper("inverter")
     config.data.repair = True
     config.features = ConfigDict({"name": "log_mel", "bands": 32})
+    config.voices.copies = 4
     config.model.update(context_seconds=0.7, width=192, depth=8, noise=0.0, members=3)
     del config.model["channels"], config.model["window"]
     config.components = 96
@@ -98,5 +103,5 @@ def ridge(base: ConfigDict | None = None) -> ConfigDict:
     """Ridge regression on the features of `base`, or else the inverter's. It takes no epochs."""
     config = base or inverter()
     config.model = ConfigDict({"name": "ridge", "context_seconds": 0.2})
-    config.train.max_epochs = 0
+    config.train.max_epochs = config.voices.copies = 0
     return config

@@ -18,13 +18,18 @@ from aai_jax.errors import InputError
 
 class Added(NamedTuple):
     before: Any  # Reproduces how runs were trained before the setting existed.
-    now: Any  # What the presets give a new run.
+    now: Any  # What the presets that use it give a new run.
+    is_implied: bool = True  # Whether a new run gets `now` if its config lacks the setting.
 
 
 # Every setting that has been added since the first release, for each task.
 ADDED_SETTINGS = {
     "inversion": {
+        "init_from": Added("", ""),
         "data.split_rule": Added(1, 2),
+        "data.leave_out": Added("", ""),
+        "data.train_minutes": Added(0.0, 0.0),
+        "voices.copies": Added(0, 4, is_implied=False),
         "loss.name": Added("mse", "mse"),
         "train.folds": Added(0, 3),
         "train.optimizer": Added("adam", "adam"),
@@ -38,7 +43,14 @@ ADDED_SETTINGS = {
         "train.optimizer": Added("adam", "adam"),
     },
 }
-_PATH_SETTINGS = ("data.path", "data.wall", "shapes.wall", "shapes.tongue_run", "features.encoder")
+_PATH_SETTINGS = (
+    "init_from",
+    "data.path",
+    "data.wall",
+    "shapes.wall",
+    "shapes.tongue_run",
+    "features.encoder",
+)
 _POSITIVE_SETTINGS = (
     "features.bands",
     "encoder_axes",
@@ -95,7 +107,10 @@ def checked(config: ConfigDict, overrides: Mapping[str, Any] | None = None) -> C
     """
     settings = flat_settings(config)
     if "task" in settings:
-        lacking = {key: added.now for key, added in missing_settings(settings).items()}
+        lacking = {
+            key: added.now if added.is_implied else added.before
+            for key, added in missing_settings(settings).items()
+        }
         config, settings = with_settings(config, lacking), settings | lacking
     changes = {}
     for key, value in (overrides or {}).items():
@@ -130,6 +145,8 @@ def refuse_typos(config: ConfigDict) -> None:
 def _convert(key: str, given: Any, like: Any) -> Any:
     if like is None and key in _POSITIVE_SETTINGS:
         like = 1  # A size that is left to the network.
+    if key == "shapes.mm_per_pixel" and "=" in str(given):
+        return given  # A size for each speaker.
     value = given
     if isinstance(given, str) and not isinstance(like, str):
         try:

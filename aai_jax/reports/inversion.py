@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 from jaxtyping import Float
@@ -13,8 +14,8 @@ from aai_jax.data.recording import Recording, crop_phones
 from aai_jax.formats.video import PREDICTED, write_video
 from aai_jax.inversion.audit import Finding
 from aai_jax.inversion.example import Example
-from aai_jax.inversion.model import describe_speaker
 from aai_jax.inversion.scoring import SCORE_NAMES, SETS
+from aai_jax.inversion.stored import describe_speaker
 from aai_jax.presets.settings import flat_settings
 from aai_jax.reports import audit
 from aai_jax.reports import inversion_figures as figures
@@ -50,7 +51,8 @@ def write_report(
     speaker = describe_speaker(run.facts)
     plots, player = _show(out, shown, speaker) if shown else ({}, {})
     baseline = scores.get("valid_repaired_mean_frame") or scores.get("valid_mean_frame")
-    if baseline and (history := read_history(run.path)):
+    is_one_of_several = run.subfolder != Path()  # The losses are then on the page of them all.
+    if baseline and not is_one_of_several and (history := read_history(run.path)):
         loss = run.config.loss
         is_squared_error = loss.name == "mse" and not (loss.ssim or loss.cw_ssim)
         plots["loss"] = figures.loss_curves(history, baseline["nmse"] if is_squared_error else None)
@@ -75,9 +77,36 @@ def write_report(
             for name, figure in plots.items()
         },
         splits=corpus.describe(),
-        settings={key: it for key, it in flat_settings(run.config).items() if it is not None},
+        settings=_settings(run),
+        is_one_of_several=is_one_of_several,
         **player,
     )
+
+
+def write_overview(
+    out: Path, run: RunFolder, corpus: Corpus, scores: Mapping[str, Any], verdict: str
+) -> None:
+    """The `report.html` of several speakers, which links to the page of each."""
+    plots = {"speakers": figures.r2_by_speaker(scores["speakers"])}
+    if "valid" in scores and (history := read_history(run.path)):
+        plots["loss"] = figures.loss_curves(history, None)
+    write_page(
+        out / "report.html",
+        "speakers.html",
+        model_name=run.config.model.name,
+        verdict=verdict,
+        scores=scores,
+        score_names=SCORE_NAMES,
+        runs=run.speakers,
+        link=lambda name: quote(f"{run.speakers[name].subfolder.as_posix()}/report.html"),
+        figures={name: publish(it, out / "figures" / f"{name}.pdf") for name, it in plots.items()},
+        splits=corpus.describe(),
+        settings=_settings(run),
+    )
+
+
+def _settings(run: RunFolder) -> dict[str, Any]:
+    return {key: value for key, value in flat_settings(run.config).items() if value is not None}
 
 
 def _show(out: Path, shown: Showcase, speaker: str) -> tuple[dict[str, Figure], dict[str, Any]]:

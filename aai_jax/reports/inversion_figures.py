@@ -1,6 +1,7 @@
 """The first paper's Figures 2 and 3, and the loss curves."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -33,6 +34,17 @@ def loss_curves(history: Sequence[Epoch], mean_frame_loss: float | None) -> Figu
     axes.set(xlabel="epoch", ylabel="loss")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper right", ncols=4)
+    return figure
+
+
+@styled()
+def r2_by_speaker(speakers: Mapping[str, Mapping[str, Any]]) -> Figure:
+    figure = Figure((PAGE_WIDTH, 0.7 + 0.18 * len(speakers)))
+    axes = figure.subplots()
+    bars = axes.barh(list(speakers), [each["test"]["r2"] for each in speakers.values()])
+    axes.bar_label(bars, fmt="%.2f", padding=2)
+    axes.set(xlabel="test r² (0 is the still mean frame)", ylim=(len(speakers) - 0.5, -0.5))
+    axes.set_xlim(right=1)
     return figure
 
 

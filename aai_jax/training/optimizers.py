@@ -24,14 +24,30 @@ class Adam:
 
     epsilon: float = 1e-7  # Keras's, which the first paper used.
     weight_decay: Number = 0.0
+    towards_start: bool = False  # Decay towards the first weights, which were trained already.
     traceable: ClassVar = ("weight_decay",)
 
     def __call__(self, learning_rate: Float[Array, ""]) -> optax.GradientTransformation:
         if not is_on(self.weight_decay):
             return optax.adam(learning_rate, eps=self.epsilon)
+        if self.towards_start:
+            return optax.chain(
+                optax.scale_by_adam(eps=self.epsilon),
+                _pull_towards_start(self.weight_decay),
+                optax.scale_by_learning_rate(learning_rate),
+            )
         return optax.adamw(
             learning_rate, eps=self.epsilon, weight_decay=self.weight_decay, mask=_is_kernel
         )
+
+
+def _pull_towards_start(strength: Number) -> optax.GradientTransformation:
+    """Its state is the starting weights."""
+
+    def update(updates: PyTree, start: PyTree, params: PyTree = None) -> tuple[PyTree, PyTree]:
+        return optax.tree.add_scale(updates, strength, optax.tree.sub(params, start)), start
+
+    return optax.GradientTransformation(lambda params: params, update)
 
 
 def _is_kernel(params: PyTree) -> PyTree:

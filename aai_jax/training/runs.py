@@ -5,7 +5,7 @@ import dataclasses
 import importlib.metadata
 import json
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,16 +18,16 @@ from ml_collections import ConfigDict
 import aai_jax
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_json
-from aai_jax.formats.outputs import RUN_RESULTS, check_parents, is_export
+from aai_jax.formats.outputs import RUN_RESULTS, SPEAKERS, check_parents, is_export
 from aai_jax.presets import settings
 from aai_jax.presets.settings import flat_settings
 from aai_jax.training import checkpoints, optimizers
 from aai_jax.training.sharding import is_main_process, same_on_all_hosts
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # These leave the sequence of trained weights as it is, so a run may carry on under new values.
-_FREE_SETTINGS = ("data.path", "data.wall", "compare.", "train.max_epochs", "shapes.")
+_FREE_SETTINGS = ("data.path", "data.wall", "init_from", "compare.", "train.max_epochs", "shapes.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +43,7 @@ class RunFolder:
     fingerprint: str
     facts: dict[str, Any]
     inherited: tuple[str, ...] = ()
+    subfolder: Path = Path()  # Where a speaker's own files lie, in a run of several.
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "RunFolder":
@@ -85,6 +86,25 @@ class RunFolder:
 
     def with_facts(self, facts: dict[str, Any]) -> "RunFolder":
         return dataclasses.replace(self, facts=self.facts | facts)
+
+    @property
+    def speakers(self) -> dict[str, "RunFolder"]:
+        """The run as each of its speakers sees it, with their own facts among the shared ones."""
+        if "speakers" not in self.facts:
+            return {self.facts.get("speaker", ""): self}
+        shared = {key: value for key, value in self.facts.items() if key != "speakers"}
+        return {
+            name: dataclasses.replace(self, facts=shared | own, subfolder=Path(SPEAKERS, name))
+            for name, own in self.facts["speakers"].items()
+        }
+
+    def with_speakers_facts(self, facts: Mapping[str, dict[str, Any]]) -> "RunFolder":
+        """Adds facts for each speaker. Those of a run's only speaker are the run's own."""
+        if len(facts) == 1:
+            return self.with_facts(*facts.values())
+        known = self.facts.get("speakers", {})
+        merged = {name: known.get(name, {}) | own for name, own in facts.items()}
+        return self.with_facts({"speakers": merged})
 
     def with_optimizer(
         self, optimizer: optax.GradientTransformation | None, params: PyTree

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from aai_jax.data.recording import Recording
+from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
 from aai_jax.inversion.audit import damage, offsets
 from aai_jax.inversion.audit.damage import Survey
@@ -47,7 +48,7 @@ class Speaker(NamedTuple):
     def fit(cls, surveys: _Surveys, template: Template) -> tuple["Speaker", list[Finding]]:
         sources = [
             Source(each, seen.dead, track_head(each, seen, template))
-            for each, seen in progress(surveys.items(), "checking heads")
+            for each, seen in streamed(progress(surveys.items(), "checking heads"))
         ]
         track_maker, tracks = TrackMaker.fit(sources)
         sync, timings = synchronise(tracks)
@@ -55,7 +56,7 @@ class Speaker(NamedTuple):
         is_recognisable = any(template.resembles(seen.means) for seen in surveys.values())
         zero, smallest = offsets.find_zero(timings)
         speaker = cls(template, track_maker, sync, zero, smallest, loudness, is_recognisable)
-        return speaker, list(map(speaker._finding, sources, surveys.values(), timings))
+        return speaker, list(map(speaker._finding, streamed(sources), surveys.values(), timings))
 
     def check(self, recording: Recording, seen: Survey) -> Finding:
         source = Source(recording, seen.dead, track_head(recording, seen, self.template))
@@ -117,7 +118,8 @@ class Auditor(NamedTuple):
         names = collections.Counter(recording.name for recording in recordings)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two recordings are named {repeated[0]}; rename one")
-        surveys = {each: damage.survey(each) for each in progress(recordings, "checking frames")}
+        in_turn = streamed(progress(recordings, "checking frames"))
+        surveys = {each: damage.survey(each) for each in in_turn}
         findings = {each: _frames_only(each, seen) for each, seen in surveys.items()}
         living = {each: seen for each, seen in surveys.items() if not seen.is_lifeless}
         groups = sorted(

@@ -74,4 +74,5 @@ def _realigned(recording: Recording, first: int, stop: int, segment: Segment) ->
     start = first / rate + segment.offset_at(first / rate)
     end = start + len(frames) / rate
     audio = recording.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
-    return Recording(recording.name, audio, frames, rate, crop_phones(recording.phones, start, end))
+    phones = crop_phones(recording.phones, start, end)
+    return dataclasses.replace(recording, audio=audio, frames=frames, phones=phones)

@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float
 from scipy import ndimage
 
 from aai_jax.data.recording import Recording
+from aai_jax.data.spool import streamed
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import log_mel
 from aai_jax.inversion.audit.findings import HeadMove
@@ -73,10 +74,12 @@ class TrackMaker(NamedTuple):
     @classmethod
     def fit(cls, sources: Sequence[Source]) -> tuple["TrackMaker", list[list[Track]]]:
         """Also gives each source's `tracks`."""
-        thumbnails = [_thumbnails(each.recording, each.moves) for each in sources]
+        thumbnails = [_thumbnails(each.recording, each.moves) for each in streamed(sources)]
         stride = sum(map(len, thumbnails)) // _BASIS_FRAMES + 1
         basis = Basis.of([each[::stride] for each in thumbnails], _COMPONENTS)
-        raw = [_raw_tracks(*pair, basis) for pair in zip(sources, thumbnails, strict=True)]
+        raw = [
+            _raw_tracks(*pair, basis) for pair in zip(streamed(sources), thumbnails, strict=True)
+        ]
         maker = cls(
             basis,
             _whitener([options[0].picture for options in raw]),

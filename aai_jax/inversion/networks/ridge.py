@@ -8,14 +8,12 @@ from flax import linen as nn
 from jaxtyping import Array, Float, Int, PyTree
 
 from aai_jax.errors import InputError
+from aai_jax.inversion import regression
 from aai_jax.inversion.clips import Clips
 from aai_jax.metrics.inputs import AnyArray
 from aai_jax.training.loop import Data
 
-Moments = Float[np.ndarray, "_inputs _columns"]  # X'X beside X'Y.
-
 _TAP_SECONDS = 0.05  # About the shortest phone.
-_PENALTIES = np.logspace(-6, 0, 13)  # As shares of the inputs' total variance.
 _CLIPS_AT_A_TIME = 32  # So that the taps of a long corpus need not fit in memory.
 
 
@@ -63,35 +61,16 @@ class Ridge(nn.Module):
         train, valid = data.train.arrays, data.valid.arrays
         folds = np.ones((1, len(train.start)), bool) if data.held_out is None else data.held_out
         parts = [self._moments(train, np.flatnonzero(fold)) for fold in folds]
-        whole = sum(parts[1:], start=parts[0])
-        kernels = _kernels(whole)
-        errors = _errors(kernels, self._moments(valid, np.arange(len(valid.start))))
-        if data.held_out is not None:
-            errors += sum(_errors(_kernels(whole - part), part) for part in parts)
-        return {"map": {"kernel": kernels[errors.argmin()].astype(np.float32)}}
+        held_out = self._moments(valid, np.arange(len(valid.start)))
+        return {"map": {"kernel": regression.solve(parts, held_out)}}
 
     @nn.nowrap
-    def _moments(self, clips: Clips, chosen: Int[np.ndarray, " clips"]) -> Moments:
+    def _moments(self, clips: Clips, chosen: Int[np.ndarray, " clips"]) -> regression.Moments:
         total = np.zeros(())
         for first in range(0, len(chosen), _CLIPS_AT_A_TIME):
             some = jnp.asarray(chosen[first : first + _CLIPS_AT_A_TIME])
             inside = np.asarray(clips.mask(some))
             x = np.asarray(self.taps(clips.gather(clips.features, some, self.context)))[inside]
             y = np.asarray(clips.gather(clips.encoded["coefficients"], some))[inside]
-            total = total + np.hstack([x.T @ x, x.T @ y])
+            total = total + regression.moments(x, y)
         return total
-
-
-def _kernels(moments: Moments) -> Float[np.ndarray, "penalties inputs outputs"]:
-    gram, cross = np.hsplit(moments, [len(moments)])
-    variances, axes = np.linalg.eigh(gram)
-    shrunk = axes.T @ cross / (variances + _PENALTIES[:, None] * variances.sum())[..., None]
-    return axes @ shrunk
-
-
-def _errors(
-    kernels: Float[np.ndarray, "penalties inputs outputs"], moments: Moments
-) -> Float[np.ndarray, " penalties"]:
-    """Each kernel's summed squared error, less that of predicting zero."""
-    gram, cross = np.hsplit(moments, [len(moments)])
-    return np.sum(kernels * (gram @ kernels - 2 * cross), axis=(1, 2))

@@ -1,155 +1,140 @@
-"""From a divided corpus to utterances: audit, repair and features, all fitted on training data."""
+"""From a divided corpus to utterances: repair, constants and inputs, fitted on training data."""
 
-import dataclasses
+import collections
 import itertools
-import json
-import logging
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
-from aai_jax.errors import InputError
-from aai_jax.formats.files import write_json
-from aai_jax.inversion.audit import Auditor, Finding, repair
+from aai_jax.data.speakers import naming
+from aai_jax.data.spool import is_spooled, spooled, streamed
+from aai_jax.inversion.analyser import Analyser
+from aai_jax.inversion.audit import Finding, repair
 from aai_jax.inversion.constants import Constants, Utterance
 from aai_jax.inversion.front_ends import FrontEnd
 from aai_jax.inversion.level import LevelModel
-from aai_jax.progress import progress
-from aai_jax.training import checkpoints
-from aai_jax.training.runs import RunFolder
+from aai_jax.inversion.stored import Fitted
+from aai_jax.jobs.inversion import feature_cache
+from aai_jax.jobs.inversion.extraction import Extractor, Sound, affordable_copies
+from aai_jax.progress import is_watched, progress
 
-log = logging.getLogger(__name__)
-
-_FINDINGS = "audit.json"
-_SAME_SECONDS, _SAME_PIXELS = 0.03, 0.5  # About how closely the audit tells an offset and a move.
-
-# Each split's recordings with their speakers; also "test_repaired" and so on where that differs.
+# Each split's recordings with their heads; also "test_repaired" and so on where that differs.
 Sets = dict[str, list[tuple[Recording, int | None]]]
+Utterances = dict[str, list[Utterance]]  # One speaker's, by set.
 
 
-class Audit(NamedTuple):
-    """What was fitted, and a finding for each of a corpus's recordings, in order."""
+class Prepared(NamedTuple):
+    """It holds no recording and no front end, so that it is small enough to pass to a process."""
 
-    auditor: Auditor
-    findings: list[Finding]
+    analyser: tuple[Any, ...]  # Each of these two lacks its first field.
+    utterances: list[dict[str, list[tuple[Any, ...]]]]
+    constants: list[Constants]
 
-    @classmethod
-    def of(cls, corpus: Corpus, is_mixed: bool) -> "Audit":
-        auditor, findings = Auditor.fit(corpus.train, strictly=is_mixed)
-        held_out = progress([*corpus.valid, *corpus.test], "checking")
-        return cls(auditor, [*findings, *(auditor.check(each, is_mixed) for each in held_out)])
+    def fitted(self, front_end: FrontEnd) -> Fitted:
+        return Fitted(Analyser(front_end, *self.analyser), self.constants)
 
-    @classmethod
-    def restore(cls, run: RunFolder, corpus: Corpus) -> "Audit":
-        """The audit that the run was trained with.
+    def with_recordings(self, sets: Mapping[str, Sets]) -> dict[str, Utterances]:
+        def joined(members: Sequence[tuple[Recording, Any]], rests: list) -> list[Utterance]:
+            return [Utterance(it, *rest) for (it, _), rest in zip(members, rests, strict=True)]
 
-        Format 1 did not store its audit, and fitted it on all the splits together.
-        """
-        file, auditor = run.path / _FINDINGS, stored_auditor(run)
-        if auditor is None:
-            return cls(*Auditor.fit(corpus.recordings))
-        if not file.exists():  # An export keeps no findings.
-            recordings, is_mixed = (
-                progress(corpus.recordings, "checking"),
-                run.config.data.allow_mixed,
-            )
-            return cls(auditor, [auditor.check(each, is_mixed) for each in recordings])
-        try:
-            stored = zip(json.loads(file.read_bytes()), corpus.recordings, strict=True)
-            # The same recordings may have been renamed since.
-            return cls(auditor, [Finding.from_dict(it | {"name": to.name}) for it, to in stored])
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{file} is damaged: {error!r}") from error
-
-    def owes_nothing_to_the_test_split(self, corpus: Corpus) -> bool:
-        """Whether an audit without the test split would repair the training split alike."""
-        _, findings = Auditor.fit([*corpus.train, *corpus.valid])
-        return all(map(_is_same_repair, self.findings, findings[: len(corpus.train)]))
-
-    def save(self, run: RunFolder) -> None:
-        conclusions = [dataclasses.replace(each, match=None) for each in self.findings]
-        write_json(run.path / _FINDINGS, list(map(dataclasses.asdict, conclusions)))
-        folder = run.path / "checkpoints" / checkpoints.AUDIT
-        checkpoints.save(folder, 0, self.auditor.to_arrays(), replace=True)
-
-    def warn(self, will_repair: bool) -> None:
-        if faulty := [each for each in self.findings if each.problems]:
-            log.warning(
-                "Check: %d of %d recordings have faults, such as %s: %s. %s",
-                len(faulty),
-                len(self.findings),
-                faulty[0].name,
-                faulty[0].problems[0].message,
-                "Repairing a copy." if will_repair else "To repair a copy, set data.repair=True.",
-            )
+        return {
+            speaker: {name: joined(members, found[name]) for name, members in own.items()}
+            for (speaker, own), found in zip(sets.items(), self.utterances, strict=True)
+        }
 
 
-def _is_same_repair(a: Finding, b: Finding) -> bool:
-    def corrections(finding: Finding) -> list[float]:
-        """In units of what is too small to matter."""
-        shifts = [(it.right, it.down, it.degrees) for it in finding.head]
-        offsets = [it.offset_s / _SAME_SECONDS for it in finding.segments if it.offset_s]
-        return [*(value / _SAME_PIXELS for shift in shifts for value in shift), *offsets]
-
-    if [each.kind for each in a.problems] != [each.kind for each in b.problems]:
-        return False
-    return all(abs(x - y) < 1 for x, y in zip(corrections(a), corrections(b), strict=False))
+def sets_of(corpus: Corpus, findings: Sequence[Finding], with_repair: bool) -> Sets:
+    """One speaker's. Nothing scores the raw training frames, so "train" is repaired in place."""
+    by_name, sets = {finding.name: finding for finding in findings}, Sets()
+    for split, recordings in corpus.splits.items():
+        sets[split] = raw = [(each, by_name[each.name].speaker) for each in recordings]
+        if with_repair and (mended := _repaired(recordings, by_name)) and mended != raw:
+            sets["train" if split == "train" else f"{split}_repaired"] = mended
+    return sets
 
 
-def stored_auditor(run: RunFolder) -> Auditor | None:
-    folder = run.path / "checkpoints" / checkpoints.AUDIT
-    if checkpoints.saved_epoch(folder) is None:
-        return None
-    return Auditor.from_arrays(checkpoints.restore(folder))
+def _repaired(
+    recordings: Sequence[Recording], findings: Mapping[str, Finding]
+) -> list[tuple[Recording, int | None]]:
+    """Frames that repair had to copy go back to the disk, if that is where they came from."""
+    pieces: list[tuple[Recording | None, int | None]] = []
+
+    def copies() -> Iterator[Recording]:
+        for each in streamed(recordings):
+            for piece in repair([each], [findings[each.name]]):
+                is_copy = is_spooled(each.frames) and not is_spooled(piece.frames)
+                pieces.append((None if is_copy else piece, findings[each.name].speaker))
+                if is_copy:
+                    yield piece
+
+    on_disk = iter(spooled(copies()))
+    return [(piece or next(on_disk), head) for piece, head in pieces]
 
 
-def inputs_of(run: RunFolder) -> tuple[object, ...]:
-    """All that a new run's constants and utterances depend on."""
-    config = run.config
-    return (
-        run.fingerprint,
-        config.data,
-        config.features,
-        config.components,
-        config.get("encoder_axes"),
-    )
+def step_rate(corpus: Corpus) -> float:
+    """The network's steps in a second: the frame rate that most of the training speech has."""
+    seconds = collections.Counter[float]()
+    for each in corpus.train:
+        seconds[each.frame_rate] += round(each.seconds * 1000)
+    return seconds.most_common(1)[0][0]
 
 
 def prepare(
-    config: ConfigDict, corpus: Corpus, audit: Audit, front_end: FrontEnd, stored: Constants | None
-) -> tuple[Constants, dict[str, list[Utterance]]]:
-    """The constants, which are fitted unless they are `stored`, and the utterances of each set."""
-    sets = _sets(corpus, audit.findings, config.data.repair)
+    config: ConfigDict,
+    sets: Mapping[str, Sets],
+    front_end: FrontEnd,
+    rate: float,
+    analyser: Analyser | None = None,
+    constants: Sequence[Constants] = (),
+) -> Prepared:
+    """Fits the `analyser` and each speaker's `constants`, unless they are given."""
+    speakers = []
+    in_turn = progress(sets.items(), "speakers", disable=len(sets) == 1 or not is_watched())
+    for (name, own), stored in itertools.zip_longest(in_turn, constants):
+        with naming(name if len(sets) > 1 else ""):
+            speakers.append(_fit_speaker(own, config.components, rate, stored))
+
+    train = [each for _, own in speakers for each in own.get("train", ())]
+    seconds = sum(each.recording.seconds for each in train)
+    copies = affordable_copies(config.voices.copies, seconds) if train else 0
+    sounds = {
+        each.recording: Sound.of(each, fitted.levels, rate, copies if name == "train" else 0)
+        for fitted, own in speakers
+        for name, members in own.items()
+        for each in members
+    }
+    feature_cache.forget_unused()
+    extractor = Extractor(front_end, rate, copies)
+    if analyser is None:
+        training = [sounds[each.recording] for each in train]
+        analyser = extractor.fit(training, config.get("encoder_axes", 0))
+    inputs = dict(zip(sounds, extractor.inputs(analyser, list(sounds.values())), strict=True))
+    utterances = [
+        {
+            name: [_with_inputs(each, inputs[each.recording])[1:] for each in members]
+            for name, members in own.items()
+        }
+        for _, own in speakers
+    ]
+    return Prepared(analyser[1:], utterances, [fitted for fitted, _ in speakers])
+
+
+def _with_inputs(utterance: Utterance, arrays: feature_cache.Arrays) -> Utterance:
+    return utterance._replace(inputs=arrays["inputs"], other_voices=arrays.get("other_voices"))
+
+
+def _fit_speaker(
+    sets: Sets, components: int, rate: float, stored: Constants | None
+) -> tuple[Constants, Utterances]:
     levels = stored.levels if stored else LevelModel.fit([it.audio for it, _ in sets["train"]])
     distinct = dict(itertools.chain(*sets.values()))
-    analysed = {
-        recording: Utterance.of(recording, front_end, levels, speaker)
-        for recording, speaker in progress(distinct.items(), "features")
-    }
-    constants = stored or Constants.fit(
-        [analysed[each] for each, _ in sets["train"]],
-        front_end,
-        levels,
-        config.components,
-        config.get("encoder_axes", 0),
-    )
-    for recording, utterance in analysed.items():
-        rows = constants.fill_pauses(utterance.features, front_end, recording.frame_rate)
-        analysed[recording] = utterance._replace(features=rows)
-    return constants, {name: [analysed[it] for it, _ in members] for name, members in sets.items()}
-
-
-def _sets(corpus: Corpus, findings: Sequence[Finding], with_repair: bool) -> Sets:
-    """Nothing scores the raw training frames, so "train" is repaired in place."""
-    by_name, sets = {finding.name: finding for finding in findings}, Sets()
-    for split, recordings in corpus.splits.items():
-        found = [(each, by_name[each.name]) for each in recordings]
-        sets[split] = raw = [(each, finding.speaker) for each, finding in found]
-        if with_repair:
-            mended = [(piece, it.speaker) for each, it in found for piece in repair([each], [it])]
-            if mended and mended != raw:
-                sets["train" if split == "train" else f"{split}_repaired"] = mended
-    return sets
+    found = {it: Utterance.of(it, levels, head) for it, head in streamed(distinct.items())}
+    constants = stored or Constants.fit([found[it] for it, _ in sets["train"]], levels, components)
+    if "train" in sets:
+        learnt_from = [*sets["train"], *(sets.get("valid_repaired") or sets["valid"])]
+        for recording, _ in streamed(learnt_from):
+            found[recording] = found[recording].with_frames_encoded(constants.target, rate)
+    return constants, {name: [found[it] for it, _ in members] for name, members in sets.items()}

@@ -1,26 +1,24 @@
-"""A trained inverter's scores, and the files that show them."""
+"""A trained inverter's scores, for each of its speakers and for all of them."""
 
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.phones import phone_class
 from aai_jax.data.recording import Recording
-from aai_jax.formats.files import write_csv
+from aai_jax.data.spool import streamed
 from aai_jax.inversion import scoring
-from aai_jax.inversion.constants import Utterance
-from aai_jax.inversion.example import Example
-from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.scoring import SCORE_NAMES, SETS, FrameScores
+from aai_jax.inversion.constants import StillFrames, Utterance
+from aai_jax.inversion.model import InversionModel, Model
+from aai_jax.inversion.scoring import SCORE_NAMES, SETS, FrameScores, StillScores
 from aai_jax.inversion.speech import frame_labels
 from aai_jax.jobs import articulation
 from aai_jax.jobs.articulation import Articulation
-from aai_jax.jobs.inversion.preparation import Audit
+from aai_jax.jobs.inversion.audits import Audit
 from aai_jax.jobs.store import Store
 from aai_jax.progress import progress
 from aai_jax.tongue.agreement import agreement
@@ -30,10 +28,41 @@ log = logging.getLogger(__name__)
 
 _LEAST_GAIN = 0.01  # A smaller r2 is within the luck of a short test set.
 
+Baselines = dict[str, list[StillScores]]  # By set, for each of its utterances.
+
+
+class HeldOut(NamedTuple):
+    """One speaker's data, ready to be scored."""
+
+    corpus: Corpus
+    audit: Audit
+    utterances: Mapping[str, Sequence[Utterance]]
+    cautions: Sequence[str]
+
+    @property
+    def sets(self) -> dict[str, Sequence[Utterance]]:
+        return {name: self.utterances[name] for name in SETS if name in self.utterances}
+
+    def still_frames(self, model: InversionModel) -> list[StillFrames]:
+        """None for a mixed run of format 1, which knows only the blend of its heads."""
+        stills = model.constants.still_frames
+        is_blend = len(self.audit.auditor.speakers) > len(stills) and self.corpus.train
+        return [] if is_blend else stills
+
+    def baselines(self, model: InversionModel) -> Baselines:
+        stills = self.still_frames(model)
+        return {
+            name: [
+                scoring.score_stills(model.constants.target, each, stills)
+                for each in streamed(progress(members, f"scoring the still frame on {name}"))
+            ]
+            for name, members in self.sets.items()
+        }
+
 
 @dataclasses.dataclass(frozen=True)
-class Results:
-    """`scores` is `metrics.json`. The rest is for the table of recordings and for the report."""
+class SpeakerResults:
+    """One speaker's `scores`. The rest is for the table of recordings and for the report."""
 
     run: RunFolder
     model: InversionModel
@@ -46,57 +75,86 @@ class Results:
 
     @classmethod
     def of(
-        cls,
-        run: RunFolder,
-        model: InversionModel,
-        corpus: Corpus,
-        audit: Audit,
-        utterances: Mapping[str, Sequence[Utterance]],
-        cautions: Sequence[str],
-        store: Store,
-    ) -> "Results":
-        """Scores each set of utterances, and logs the result."""
-        stills = model.constants.still_frames
-        if len(audit.auditor.speakers) > len(stills) and corpus.train:
-            stills = []  # A mixed run of format 1 knows only the blend of its speakers.
-        sets = {name: utterances[name] for name in SETS if name in utterances}
-
-        def score_stills() -> dict[str, list[scoring.StillScores]]:
-            return {
-                name: [
-                    scoring.score_stills(model.constants.target, each, stills)
-                    for each in progress(members, f"scoring the still frame on {name}")
-                ]
-                for name, members in sets.items()
-            }
-
-        baselines = store.share("still frames", (run.fingerprint, run.config.data), score_stills)
-        scored = {
-            name: [
-                scoring.score_utterance(model, each, baseline)
-                for each, baseline in zip(
-                    progress(members, f"scoring {name}"), baselines[name], strict=True
-                )
-            ]
-            for name, members in sets.items()
-        }
-        scores: dict[str, Any] = {}
-        for name, recordings in scored.items():
-            scores[name], scores[SETS[name].baseline] = scoring.summarise(recordings)
+        cls, run: RunFolder, model: InversionModel, held_out: HeldOut, baselines: Baselines
+    ) -> "SpeakerResults":
+        corpus, audit, utterances, cautions = held_out
+        scored, scores = {}, dict[str, Any]()
+        for name, members in held_out.sets.items():
+            pairs = zip(
+                streamed(progress(members, f"scoring {name}")), baselines[name], strict=True
+            )
+            scored[name] = [scoring.score_utterance(model, *pair) for pair in pairs]
+            scores[name], scores[SETS[name].baseline] = scoring.summarise(scored[name])
         test = utterances["test"]
         tracer = articulation.for_run(run, model.constants.mean_speech_frame)
-        if tracer and (len(stills) != 1 or any(each.speaker != 0 for each in test)):
-            tracer, cautions = (
-                None,
-                [*cautions, "A wall fits one speaker, so no shapes are scored."],
-            )
+        is_one_head = len(held_out.still_frames(model)) == 1 and all(it.head == 0 for it in test)
+        if tracer and not is_one_head:
+            tracer = None
+            cautions = [*cautions, "A wall fits one speaker, so no shapes are scored."]
         if tracer:
             scores["shapes"] = _score_shapes(run, model, tracer, test)
         if not _beats_still_frame(scores):
             cautions = [verdict(scores), *cautions]
         scores |= {"simulated": corpus.simulated, "cautions": list(cautions)}
-        _log_scores(scores)
         return cls(run, model, corpus, audit, scores, test, scored["test"], tracer)
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """`scores` is `metrics.json`."""
+
+    run: RunFolder
+    model: Model
+    corpus: Corpus
+    scores: dict[str, Any]
+    speakers: dict[str, SpeakerResults]
+
+    @classmethod
+    def of(
+        cls,
+        run: RunFolder,
+        model: Model,
+        corpus: Corpus,
+        held_out: Mapping[str, HeldOut],
+        store: Store,
+    ) -> "Results":
+        """Scores each speaker, and logs the result."""
+        models, runs = model.speakers, run.speakers
+        baselines = store.share(
+            "still frames",
+            (run.fingerprint, run.config.data),
+            lambda: {name: own.baselines(models[name]) for name, own in held_out.items()},
+        )
+        speakers = {
+            name: SpeakerResults.of(runs[name], models[name], own, baselines[name])
+            for name, own in held_out.items()
+        }
+        each = {name: own.scores for name, own in speakers.items()}
+        scores = _mean_scores(each) if "speakers" in run.facts else dict(*each.values())
+        if all(each):
+            scores["speakers"] = each
+        _log_scores(scores)
+        return cls(run, model, corpus, scores, speakers)
+
+    @property
+    def is_of_several(self) -> bool:
+        return "speakers" in self.run.facts
+
+
+def _mean_scores(speakers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Every speaker counts the same. Where repair changed nothing, the raw scores stand."""
+    scores: dict[str, Any] = {}
+    for name, (_, baseline) in SETS.items():
+        raw = name.removesuffix("_repaired")
+        if any(name in each for each in speakers.values()):
+            for key, otherwise in ((name, raw), (baseline, SETS[raw].baseline)):
+                rows = [each.get(key) or each[otherwise] for each in speakers.values()]
+                scores[key] = {it: float(np.mean([row[it] for row in rows])) for it in rows[0]}
+    cautions = [f"{name}: {it}" for name, each in speakers.items() for it in each["cautions"]]
+    if not _beats_still_frame(scores):
+        cautions.insert(0, verdict(scores))
+    simulated = any(each["simulated"] for each in speakers.values())
+    return scores | {"simulated": simulated, "cautions": cautions}
 
 
 def verdict(scores: Mapping[str, Any]) -> str:
@@ -111,47 +169,6 @@ def verdict(scores: Mapping[str, Any]) -> str:
     )
 
 
-def write_scores(results: Results, out: Path) -> None:
-    names = list(SCORE_NAMES)
-    of_still_frame = [name for name in names if not name.startswith("r2")]
-    rows = []
-    for each in results.test_scores:
-        ours, still = scoring.summarise([each])
-        values = [ours[name] for name in names] + [still[name] for name in of_still_frame]
-        rows.append([each.name, len(each.is_speech), *values])
-    header = ["recording", "frames", *names, *(f"mean_frame_{name}" for name in of_still_frame)]
-    write_csv(out / "scores.csv", header, rows)
-
-
-def write_report(results: Results, out: Path, brief: bool) -> None:
-    from aai_jax.reports import inversion
-
-    example = Example.of(results.model, results.test[0], results.test_scores[0])
-    example.save(out / "figures" / "example.npz")
-    inversion.write_report(
-        out,
-        results.run,
-        results.corpus,
-        results.audit.findings,
-        results.scores,
-        verdict(results.scores),
-        None if brief else _showcase(results, example),
-    )
-
-
-def _showcase(results: Results, example: Example) -> Any:
-    from aai_jax.reports.inversion import Showcase
-    from aai_jax.reports.viewer import Panel
-
-    tracer, real = results.tracer, "simulated" if results.corpus.simulated else "real"
-    panels = [
-        Panel(title, frames, tracer.follow([frames]) if tracer else None)
-        for title, frames in ((real, example.real), ("predicted", example.predicted))
-    ]
-    wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
-    return Showcase(results.test[0].recording, example, panels, wall, vowels)
-
-
 def _beats_still_frame(scores: Mapping[str, Any]) -> bool:
     return any(
         scores[name]["r2"] >= _LEAST_GAIN for name in ("test", "test_repaired") if name in scores
@@ -161,8 +178,9 @@ def _beats_still_frame(scores: Mapping[str, Any]) -> bool:
 def _score_shapes(
     run: RunFolder, model: InversionModel, tracer: Articulation, test: Sequence[Utterance]
 ) -> dict[str, Any]:
-    real = [tracer.follow([each.recording.frames]).distances for each in test]
-    predicted = [tracer.follow(model.predict_blocks(each.features)).distances for each in test]
+    real = [tracer.follow([each.recording.frames]).distances for each in streamed(test)]
+    videos = (model.predict_blocks(each.inputs, len(each.is_speech)) for each in test)
+    predicted = [tracer.follow(blocks).distances for blocks in videos]
     classes = [kind for each in test for kind in _phone_classes(each.recording)]
     mean_shape = np.array(run.facts["shapes"]["mean_shape"], float)
     return agreement(np.concatenate(real), np.concatenate(predicted), mean_shape, classes)
@@ -180,6 +198,9 @@ def _log_scores(scores: Mapping[str, Any]) -> None:
         widths = (max(9, len(name) + 2) for name in SCORE_NAMES)
         log.info("%-28s%s", title, "".join(map(str.rjust, cells, widths)))
 
+    def cells(summary: Mapping[str, float]) -> list[str]:
+        return [f"{summary[name]:.{5 if name == 'nmse' else 3}f}" for name in SCORE_NAMES]
+
     if _beats_still_frame(scores):
         log.info("%s", verdict(scores))
     for caution in scores["cautions"]:
@@ -188,7 +209,10 @@ def _log_scores(scores: Mapping[str, Any]) -> None:
     for key, (title, baseline) in SETS.items():
         if key in scores:
             for row, summary in ((title, scores[key]), ("  still mean frame", scores[baseline])):
-                line(row, [f"{summary[it]:.{5 if it == 'nmse' else 3}f}" for it in SCORE_NAMES])
+                line(row, cells(summary))
+    if len(speakers := scores.get("speakers", {})) > 1:
+        for name, own in speakers.items():
+            line(f"test, {name}", cells(own["test"]))
     if shapes := scores.get("shapes"):
         log.info(
             "Tongue: RMSE %.2f mm (still mean shape: %.2f mm), correlation %.2f.",

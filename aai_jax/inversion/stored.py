@@ -1,0 +1,129 @@
+"""A model as its run folder holds it: arrays in a checkpoint, and facts in `config.json`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import linen as nn
+from jaxtyping import PyTree
+
+from aai_jax.errors import InputError
+from aai_jax.inversion import front_ends, networks, output_layers
+from aai_jax.inversion.analyser import Analyser, Scaler
+from aai_jax.inversion.constants import Constants
+from aai_jax.inversion.familiarity import UNKNOWN_DISTANCE, Familiarity, KnownVoice
+from aai_jax.inversion.model import InversionModel, ManySpeakerModel, Model, Trunk
+from aai_jax.training.runs import RunFolder
+
+# The share by which a probe may move. Between float32 and bfloat16 it moves by under 0.01.
+_PROBE_ROUNDING = 0.04
+
+
+class Fitted(NamedTuple):
+    """All that a model measures on its training data before it learns."""
+
+    analyser: Analyser
+    speakers: list[Constants]  # In the order of `run.speakers`.
+
+    def to_checkpoint(self) -> dict[str, PyTree]:
+        each = {str(index): it.to_checkpoint() for index, it in enumerate(self.speakers)}
+        return self.analyser.scaler.to_checkpoint() | {"speakers": each}
+
+    @classmethod
+    def from_checkpoint(cls, run: RunFolder, arrays: Mapping[str, Any]) -> "Fitted":
+        stored = _arrays_of_speakers(arrays)
+        speakers = [Constants.from_checkpoint(stored[str(index)]) for index in range(len(stored))]
+        settings = run.config.features.to_dict()
+        if (run.path / "encoder").is_dir():  # An export carries an encoder that was a local folder.
+            settings["encoder"] = str(run.path / "encoder")
+        analyser = Analyser(
+            front_ends.build(settings),
+            run.facts.get("step_rate") or run.facts["frame_rate"],
+            Scaler.from_checkpoint(arrays),
+            fills_pauses=run.facts.get("fills_pauses", speakers[0].levels is not None),
+        )
+        return cls(analyser, speakers)
+
+
+class Stored(NamedTuple):
+    """The parts of a trained model. The variables include any output layers."""
+
+    fitted: Fitted
+    network: nn.Module
+    variables: PyTree
+
+    @classmethod
+    def read(cls, run: RunFolder, network: networks.Choice | None = None) -> "Stored":
+        """Refuses a network whose code no longer gives what it gave after training."""
+        arrays = run.best()
+        fitted = Fitted.from_checkpoint(run, arrays)
+        shape, rate = fitted.speakers[0].target.output_shape, fitted.analyser.rate
+        module = networks.build(run.config.model.to_dict(), shape, rate, network)
+        parts = cls(fitted, module, {"params": arrays["params"], **arrays.get("collections", {})})
+        name, first = next(iter(run.speakers.items()))
+        if expected := first.facts.get("probe"):
+            change = np.linalg.norm(parts.model(run).speakers[name].probe() - np.array(expected))
+            if change > _PROBE_ROUNDING * np.linalg.norm(expected) + 1e-4:
+                raise InputError(
+                    f"the weights in {run.path} no longer predict what they did, so the code of "
+                    "the network has changed; restore it, or train into another --workdir"
+                )
+        return parts
+
+    def model(self, run: RunFolder) -> Model:
+        params, (analyser, constants) = self.variables["params"], self.fitted
+        shared = self.variables | {"params": output_layers.without_layers(params)}
+        trunk, layers = Trunk(analyser, self.network, shared), params.get(output_layers.KEY)
+        runs = run.speakers
+        voices = [
+            KnownVoice(each.voice, own.facts.get("voice_distance") or UNKNOWN_DISTANCE)
+            for each, own in zip(constants, runs.values(), strict=True)
+        ]
+        follows_any_voice = run.config.voices.copies > 0
+        models = {
+            name: InversionModel(
+                trunk,
+                constants[index],
+                own.facts["frame_rate"],
+                name,
+                describe_speaker(own.facts),
+                layer=layers and {key: array[index] for key, array in layers.items()},
+                familiarity=Familiarity(voices, follows_any_voice, own.facts.get("valid_r2")),
+            )
+            for index, (name, own) in enumerate(runs.items())
+        }
+        return ManySpeakerModel(models) if len(models) > 1 else next(iter(models.values()))
+
+
+def load(run: RunFolder, network: networks.Choice | None = None) -> Model:
+    return Stored.read(run, network).model(run)
+
+
+def only_speakers(arrays: Mapping[str, Any], kept: Sequence[int]) -> dict[str, PyTree]:
+    """A checkpoint of several speakers, without the anatomy and the voices of the others."""
+    speakers = {str(new): arrays["speakers"][str(old)] for new, old in enumerate(kept)}
+    layers = jax.tree.map(lambda array: array[list(kept)], arrays["params"][output_layers.KEY])
+    return {
+        **arrays,
+        "speakers": speakers,
+        "params": arrays["params"] | {output_layers.KEY: layers},
+    }
+
+
+def describe_speaker(facts: Mapping[str, Any]) -> str:
+    """Names the speaker as well as a run's facts allow."""
+    name, source = facts["speaker"], facts.get("source")
+    if facts["simulated"]:
+        who = (
+            "the simulated speaker" if name in ("", "phantom") else f"the simulated speaker {name}"
+        )
+        return f"{who} (no real person)"
+    if not name:
+        return f"the speaker of {source or 'the training data'}"
+    return f"speaker {name} of {source}" if source else f"speaker {name}"
+
+
+def _arrays_of_speakers(arrays: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Until format 3, the one speaker's arrays lay beside the others."""
+    return arrays.get("speakers") or {"0": arrays}
