@@ -24,13 +24,12 @@ import numpy as np
 from aai_jax import features, phantom, presets
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.devices import block_size, on_cpu
-from aai_jax.features import PAPER_FRAME_RATE
-from aai_jax.inversion import fitting, front_ends, networks
-from aai_jax.inversion.constants import Constants, Utterance
+from aai_jax.inversion import fitting
 from aai_jax.training import driver, together
 from aai_jax.training.loop import Data, TrainState
 from benchmarks import image_scores, training
 from benchmarks.peers.protocol import BATCH
+from benchmarks.problems import problem_of
 from benchmarks.timing import best_time, hardware, once, print_table
 
 Rows = Iterator[list[object]]
@@ -106,15 +105,8 @@ def time_trials() -> None:
 def _inverter_trials(frames: int) -> tuple[list[TrainState], Data]:
     config = presets.inverter()
     config.train.folds = 0
-    front_end = front_ends.build(config.features.to_dict())
-    train, valid = (
-        [Utterance.of(noise.recording, front_end, None) for noise in training.noise(count)]
-        for count in (frames, frames // 8)
-    )
-    constants = Constants.fit(train, front_end, None, config.components)
-    shape = constants.target.output_shape
-    network = networks.build(config.model.to_dict(), shape, PAPER_FRAME_RATE)
-    state, data = fitting.set_up(config, network, constants, train, valid)
+    problem, _ = problem_of(config, training.noise(frames), training.noise(frames // 8))
+    state, data = fitting.set_up(config, problem)
     data = jax.device_put(data)
     return [state.replace(key=jax.random.PRNGKey(seed)) for seed in range(12)], data
 

@@ -21,13 +21,12 @@ from aai_jax import presets
 from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.features import PAPER_FRAME_RATE
-from aai_jax.inversion import fitting, front_ends, networks
-from aai_jax.inversion.constants import Constants, Utterance
-from aai_jax.inversion.model import InversionModel
+from aai_jax.inversion import fitting
 from aai_jax.inversion.networks import products
 from aai_jax.training import driver
 from aai_jax.training.history import read_history
-from benchmarks.peers.protocol import BATCH, FEATURES, REPEATS, SIDE
+from benchmarks.peers.protocol import BATCH, REPEATS, SIDE
+from benchmarks.problems import model_of, problem_of
 from benchmarks.timing import best_time, hardware, print_table
 
 STEPS = {"fcdnn": 32, "cnn": 32, "lstm": 8}  # In a peer's epoch: enough to hide its start.
@@ -49,14 +48,11 @@ class Rates(NamedTuple):
     parameters: int
 
 
-def noise(frames: int) -> list[Utterance]:
+def noise(frames: int) -> list[Recording]:
     rng = np.random.default_rng(frames)
     audio = 0.1 * rng.standard_normal(round(frames / PAPER_FRAME_RATE * SAMPLE_RATE), np.float32)
     video = rng.integers(256, size=(frames, SIDE, SIDE), dtype=np.uint8)
-    rows = rng.standard_normal((frames, FEATURES), np.float32)
-    return [
-        Utterance(Recording("noise", audio, video, PAPER_FRAME_RATE), rows, np.ones(frames, bool))
-    ]
+    return [Recording("noise", audio, video, PAPER_FRAME_RATE)]
 
 
 def time_ours(name: str, matmul_dtype: str) -> Rates:
@@ -64,22 +60,17 @@ def time_ours(name: str, matmul_dtype: str) -> Rates:
     config = presets.paper(name)
     config.model.matmul_dtype = matmul_dtype
     frames = OUR_STEPS * BATCH
-    train, valid = noise(frames), noise(frames * 4 // 86)
-    front_end = front_ends.build(config.features.to_dict())
-    constants = Constants.fit(train, front_end, None, config.components)
-    network = networks.build(config.model.to_dict(), (SIDE, SIDE), PAPER_FRAME_RATE)
-    state, data = fitting.set_up(config, network, constants, train, valid)
+    problem, constants = problem_of(config, noise(frames), noise(frames * 4 // 86))
+    state, data = fitting.set_up(config, problem)
     with tempfile.TemporaryDirectory() as folder:
         state = driver.train(state, data, Path(folder), 1 + REPEATS, constants.to_checkpoint())
         seconds = min(row["seconds"] for row in read_history(Path(folder)))
 
-    rows = train[0].features[: STEPS[name] * BATCH]
+    rows = problem.train[0][0].inputs[: STEPS[name] * BATCH]
     params = jax.device_put(jax.device_get(state.best_params))
-    model = InversionModel(
-        front_end, network, {"params": params}, constants, PAPER_FRAME_RATE, "nobody"
-    )
+    model = model_of(problem, constants, params)
     predicting = best_time(
-        lambda: collections.deque(model.predict_blocks(rows), maxlen=0), budget=0.5
+        lambda: collections.deque(model.predict_blocks(rows, len(rows)), maxlen=0), budget=0.5
     )
     parameters = sum(leaf.size for leaf in jax.tree.leaves(params))
     return Rates(frames / seconds, len(rows) / predicting, parameters)

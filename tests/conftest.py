@@ -51,9 +51,14 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def tfds_data_dir(tmp_path_factory):
-    """Keeps prepared data out of the user's own TFDS folder."""
+    """Keeps prepared data and features out of the user's folders. Downloads are still shared."""
     folder = tmp_path_factory.mktemp("tfds")
     os.environ["TFDS_DATA_DIR"] = str(folder)
+    os.environ.setdefault(
+        "HF_HOME",
+        str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "huggingface"),
+    )
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
     return folder
 
 

@@ -9,9 +9,10 @@ import functools
 import jax
 import numpy as np
 
-from aai_jax import Corpus, phantom, presets
+from aai_jax import Corpus, Recording, phantom, presets
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video import write_video
+from aai_jax.inversion.constants import Utterance
 
 
 @functools.cache
@@ -28,14 +29,20 @@ def stranger(index):
     return dataclasses.replace(own, name=f"other{index}", frames=own.frames[:, :, ::-1].copy())
 
 
+def utterance(inputs, frames):
+    """With no sound behind its inputs."""
+    silent = Recording("made up", np.zeros(1, np.float32), frames, 25.0)
+    return Utterance(silent, np.ones(len(frames), bool), inputs=inputs, encoded={"frames": frames})
+
+
 def corpus(**splits):
     usual = {"train": [0, 1, 2], "valid": [3], "test": [4]}
     return Corpus(**{name: list(map(recording, some)) for name, some in usual.items()} | splits)
 
 
-def config(folds=0, max_epochs=6):
+def config(folds=0, max_epochs=6, copies=0):
     small = presets.inverter()
-    small.features.bands, small.components = 12, 8
+    small.features.bands, small.components, small.voices.copies = 12, 8, copies
     small.model.update(width=16, depth=1, members=1, context_seconds=0.05)
     small.train.update(learning_rate=0.02, max_epochs=max_epochs, folds=folds, warmup_epochs=0)
     return small

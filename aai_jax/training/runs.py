@@ -88,9 +88,14 @@ class RunFolder:
         return dataclasses.replace(self, facts=self.facts | facts)
 
     @property
+    def has_several_speakers(self) -> bool:
+        """Also true of an export that kept only one of them, since it is laid out alike."""
+        return "speakers" in self.facts
+
+    @property
     def speakers(self) -> dict[str, "RunFolder"]:
         """The run as each of its speakers sees it, with their own facts among the shared ones."""
-        if "speakers" not in self.facts:
+        if not self.has_several_speakers:
             return {self.facts.get("speaker", ""): self}
         shared = {key: value for key, value in self.facts.items() if key != "speakers"}
         return {

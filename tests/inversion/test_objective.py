@@ -11,6 +11,7 @@ from aai_jax.inversion.clips import make_examples
 from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.objective import Objective
 from aai_jax.inversion.targets import Pixels
+from tests import small
 from tests.metrics.test_agreement import plain_cw_ssim
 
 
@@ -36,7 +37,8 @@ def test_value_and_gradient(name, similarity):
     video = phantom.recording(0, 2).frames[:, :64, :64]
     real, predicted = (scale_frames(video[chosen]).astype(float) for chosen in ([5, 20], [30, 40]))
     features = np.zeros((2, 1), np.float32)
-    examples = make_examples([features], [video[[5, 20]]], Pixels(real[0]), length=2, batch_size=1)
+    utterance = small.utterance(features, video[[5, 20]])
+    examples = make_examples([[utterance]], Pixels(real[0]), length=2, batch_size=1)
     clips, first = jax.device_put(examples.arrays), jax.numpy.arange(1)
 
     def term(frames):

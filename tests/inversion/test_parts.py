@@ -5,28 +5,32 @@ from sklearn.linear_model import Ridge as SklearnRidge
 
 from aai_jax import phantom, presets
 from aai_jax.data.recording import Recording
-from aai_jax.inversion import front_ends, networks, scoring
+from aai_jax.inversion import fitting, front_ends, networks, scoring
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.images import scale_frames
-from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks import ridge
 from aai_jax.inversion.targets import Basis, Pixels
-from tests.problems import constants_for, problem
+from benchmarks.problems import model_of, problem_of
+from tests import small
 
 
 @pytest.fixture(scope="module")
-def utterances():
-    front_end = front_ends.build({"name": "log_mel", "bands": 8})
-    recordings = [phantom.recording(index, 7) for index in range(3)]
-    return [Utterance.of(each, front_end, None) for each in recordings]
+def recordings():
+    return [phantom.recording(index, 7) for index in range(3)]
+
+
+def solved_ridge(train, valid):
+    config = presets.ridge()
+    config.features.bands = 8
+    problem, constants = problem_of(config, train, valid)
+    return problem, constants, fitting.set_up(config, problem)[0].params
 
 
 def test_clips_cover_every_frame_once_and_stay_within_their_recording():
     rows = [np.arange(5.0)[:, None], np.arange(100.0, 103)[:, None]]
-    videos = [np.zeros((len(each), 2, 2), np.uint8) for each in rows]
+    utterances = [small.utterance(each, np.zeros((len(each), 2, 2), np.uint8)) for each in rows]
     examples = jax.device_put(
-        make_examples(rows, videos, Pixels(np.zeros((2, 2))), length=2, batch_size=9)
+        make_examples([utterances], Pixels(np.zeros((2, 2))), length=2, batch_size=9)
     )
     clips, every = examples.arrays, np.arange(5)
     covered = clips.gather(clips.features, every)[..., 0][clips.mask(every)]
@@ -41,10 +45,10 @@ def test_a_blank_frame_scales_to_black():
     assert scale_frames(frames).tolist() == [[[0, 0]], [[0, 1]]]
 
 
-def test_the_basis_is_as_good_as_a_full_svd(utterances):
-    frames = utterances[0].recording.frames
+def test_the_basis_is_as_good_as_a_full_svd(recordings):
+    frames = recordings[0].frames
     basis = Basis.of([frames], 8)
-    coefficients, residuals = basis.encode(frames).values()
+    coefficients, residuals, _ = basis.encode(frames).values()
     errors = np.mean((basis.decode(coefficients) - scale_frames(frames)) ** 2, axis=(1, 2))
     np.testing.assert_allclose(errors, residuals, rtol=1e-3)
     strengths = np.linalg.svdvals((scale_frames(frames) - basis.mean).reshape(len(frames), -1))
@@ -62,37 +66,30 @@ def test_features_and_context_follow_the_videos_clock(frame_rate):
     assert np.divide(network.context, frame_rate) == pytest.approx([0.7, 0.7], abs=0.03)
 
 
-def test_ridge_is_scikit_learns(utterances, monkeypatch):
-    monkeypatch.setattr(ridge, "_PENALTIES", np.array([1e-3]))
-    config = presets.ridge()
-    constants = constants_for(config, utterances[:1])
-    state, _ = problem(config, constants, utterances[:1], utterances[1:])
-    network = state.recipe.loss.network
-    padded = np.pad(
-        constants.standardise(utterances[0].features), (network.context, (0, 0)), "edge"
-    )
+def test_ridge_is_scikit_learns(recordings, monkeypatch):
+    monkeypatch.setattr("aai_jax.inversion.regression._PENALTIES", np.array([1e-3]))
+    problem, constants, params = solved_ridge(recordings[:1], recordings[1:])
+    network = problem.network
+    padded = np.pad(problem.train[0][0].inputs, (network.context, (0, 0)), "edge")
     x = np.asarray(network.taps(padded[None])[0], float)
-    y = constants.target.encode(utterances[0].recording.frames)["coefficients"]
+    y = constants.target.encode(recordings[0].frames)["coefficients"]
     expected = SklearnRidge(1e-3 * np.sum(x**2), fit_intercept=False).fit(x, y).coef_.T
-    np.testing.assert_allclose(state.params["map"]["kernel"], expected, atol=1e-3)
+    np.testing.assert_allclose(params["map"]["kernel"], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("at_once", [64, 128, 512])
-def test_blocks_join_without_a_seam(utterances, monkeypatch, at_once):
+def test_blocks_join_without_a_seam(recordings, monkeypatch, at_once):
     monkeypatch.setattr(ridge.Ridge, "frames_at_once", at_once, raising=False)
-    config = presets.ridge()
-    constants = constants_for(config, utterances[:2])
-    state, _ = problem(config, constants, utterances[:2], utterances[2:])
-    network, rows = state.recipe.loss.network, utterances[2].features
-    front_end, variables = front_ends.LogMel(8), {"params": state.params}
-    model = InversionModel(front_end, network, variables, constants, phantom.FRAME_RATE, "")
-    padded = np.pad(constants.standardise(rows), (network.context, (0, 0)), "edge")
-    whole = constants.target.decode(network.apply({"params": state.params}, padded[None]))[0]
+    problem, constants, params = solved_ridge(recordings[:2], recordings[2:])
+    network, rows = problem.network, problem.valid[0][0].inputs
+    model = model_of(problem, constants, params)
+    padded = np.pad(rows, (network.context, (0, 0)), "edge")
+    whole = constants.target.decode(network.apply({"params": params}, padded[None]))[0]
     np.testing.assert_allclose(
-        np.concatenate(list(model.predict_blocks(rows))), whole.clip(0, 1), atol=1e-5
+        np.concatenate(list(model.predict_blocks(rows, len(rows)))), whole.clip(0, 1), atol=1e-5
     )
-    audio = utterances[2].recording.audio[: int(len(rows) / phantom.FRAME_RATE * 20_000)]
-    in_blocks = np.concatenate(list(model.predict_blocks(model.analyse(audio)[0])))
+    audio = recordings[2].audio[: int(len(rows) / phantom.FRAME_RATE * 20_000)]
+    in_blocks = np.concatenate(list(model.predict_blocks(model.analyse(audio)[0], len(rows))))
     np.testing.assert_array_equal(model.predict(audio, 20_000), in_blocks)
 
 
@@ -107,4 +104,4 @@ def test_telling_speech_from_silence_earns_nothing_on_speech():
 def test_silent_training_data_is_refused():
     silent = Recording("a", np.zeros(20_000, "f"), np.zeros((25, 16, 16), np.uint8), 25)
     with pytest.raises(ValueError, match="silent"):
-        constants_for(presets.inverter(), [Utterance.of(silent, front_ends.LogMel(8), None)])
+        problem_of(presets.inverter(), [silent], [silent])

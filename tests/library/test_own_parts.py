@@ -10,8 +10,10 @@ from flax import linen as nn
 import aai_jax
 from aai_jax import presets
 from aai_jax.errors import InputError
+from aai_jax.inversion import fitting
 from aai_jax.inversion.images import scale_frames
 from aai_jax.training import loop, optimizers
+from benchmarks.problems import problem_of
 from tests import small
 
 
@@ -117,15 +119,10 @@ def test_an_own_tongue_network(tmp_path):
 
 
 def test_the_configs_schedule_and_clipping_are_optaxs():
-    from tests import problems
-
     config = small.config(max_epochs=4)
     config.train.update(optimizer="sgd", schedule="cosine", warmup_epochs=1.0, clip_norm=1e-4)
     recording = small.recording(0).cut(0, 29)  # One clip, so that an epoch is one step.
-    train = [
-        problems.utterance(recording, np.random.default_rng(0).normal(size=(29, 3)).astype("f"))
-    ]
-    state, data = problems.problem(config, problems.constants_for(config, train), train, train)
+    state, data = fitting.set_up(config, problem_of(config, [recording], [recording])[0])
     assert state.recipe.schedule == optimizers.Schedule("cosine", 1, 3)
     lengths = []
     for _ in range(4):

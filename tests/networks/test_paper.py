@@ -12,16 +12,15 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from aai_jax import presets
 from aai_jax.errors import InputError
-from aai_jax.inversion import front_ends, networks
+from aai_jax.inversion import fitting, networks
 from aai_jax.inversion.clips import make_examples
-from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.objective import Objective
 from aai_jax.inversion.targets import Pixels
 from aai_jax.jobs.configs import load_config
 from aai_jax.training import driver, loop
 from aai_jax.training.sharding import data_mesh
-from tests import problems
+from benchmarks.problems import problem_of
 from tests import small as small_speaker
 
 NAMES = ["fcdnn", "cnn", "lstm"]
@@ -125,7 +124,10 @@ def test_an_epoch_in_several_calls_is_the_epoch_in_one():
     network = small("fcdnn", depth=1, matmul_dtype="float32")
     video = np.random.default_rng(0).integers(256, size=(150, 13, 18), dtype=np.uint8)
     examples = make_examples(
-        [inputs(network, 1, 150)[0]], [video], Pixels(video[0] / 255), length=1, batch_size=2
+        [[small_speaker.utterance(inputs(network, 1, 150)[0], video)]],
+        Pixels(video[0] / 255),
+        length=1,
+        batch_size=2,
     )
     data, calls = loop.Data(examples, examples), []
     recipe = loop.Recipe(Objective(network), patience=5)
@@ -169,20 +171,18 @@ def test_each_network_learns_from_sound(name):
     config = presets.paper(name)
     config.model.width = 64
     config.train.update(batch_size=32, learning_rate=3e-3)
-    front_end = front_ends.build(config.features.to_dict())
     recordings = [small_speaker.recording(index) for index in range(5)]
     recordings = [dataclasses.replace(it, frames=it.frames[:, 8:24, 4:20]) for it in recordings]
-    *train, valid = (Utterance.of(each, front_end, None) for each in recordings)
-    constants = problems.constants_for(config, train)
-    state, data = problems.problem(config, constants, train, [valid])
-    still = np.mean((scale_frames(valid.recording.frames) - constants.target.mean) ** 2)
+    problem, constants = problem_of(config, recordings[:-1], recordings[-1:])
+    state, data = fitting.set_up(config, problem)
+    still = np.mean((scale_frames(recordings[-1].frames) - constants.target.mean) ** 2)
     assert jax.jit(loop.fit)(state, data, 30).best_loss < 0.75 * still
 
 
 def test_lstm_m1_is_the_papers_recipe():
     config = load_config("lstm_m1", {})
     assert (config.data.speaker, config.data.repair, config.components) == ("m1", False, 0)
-    assert config.features.name == "mgc_lsp"
+    assert (config.features.name, config.voices.copies) == ("mgc_lsp", 0)
     assert config.loss.to_dict() == {"name": "mse", "ssim": 0, "cw_ssim": 0}
     assert config.train.to_dict() == {
         **{"optimizer": "adam", "learning_rate": 1e-3, "epsilon": 1e-7, "schedule": "constant"},

@@ -10,20 +10,14 @@ from aai_jax import features, presets
 from aai_jax.cli.train import _bind_address
 from aai_jax.devices import has_bfloat16
 from aai_jax.features import mgc
-from aai_jax.inversion import front_ends, networks, scoring
-from aai_jax.inversion.constants import Constants, Utterance
-from aai_jax.inversion.model import InversionModel
+from aai_jax.inversion import fitting, scoring
 from aai_jax.presets.settings import with_settings
 from aai_jax.training import driver, loop, together
 from aai_jax.training.sharding import useful_devices
-from tests import problems, small
+from benchmarks.problems import model_of, problem_of
+from tests import small
 
 PLATFORMS = ("cuda", "tpu")
-
-
-@pytest.fixture(scope="module")
-def utterances():
-    return [Utterance.of(small.recording(0), front_ends.MgcLsp(), None)]
 
 
 @pytest.fixture
@@ -35,9 +29,9 @@ def as_accelerator(monkeypatch):
 _GPU_JAX = types.SimpleNamespace(default_backend=lambda: "gpu", devices=jax.devices)
 
 
-def problem(config, utterances):
-    constants = Constants.fit(utterances, front_ends.MgcLsp(), None, config.components)
-    return constants, *problems.problem(config, constants, utterances, utterances)
+def set_up(config):
+    problem, _ = problem_of(config, [small.recording(0)], [small.recording(0)])
+    return fitting.set_up(config, problem)
 
 
 def lowered(function, *arguments):
@@ -48,21 +42,23 @@ def lowered(function, *arguments):
 
 
 @pytest.mark.parametrize("name", ["fcdnn", "cnn", "lstm", "inverter"])
-def test_the_training_step_lowers(name, utterances, as_accelerator):
+def test_the_training_step_lowers(name, as_accelerator):
     if name == "inverter":
-        config = with_settings(small.config(folds=2), {"loss.ssim": 0.1, "loss.cw_ssim": 0.1})
+        config = with_settings(
+            small.config(folds=2, copies=1), {"loss.ssim": 0.1, "loss.cw_ssim": 0.1}
+        )
     else:
         config = with_settings(presets.paper(name), {"model.width": 8})
     config.model.matmul_dtype = "bfloat16"
-    _, state, data = problem(config, utterances)
+    state, data = set_up(config)
     as_accelerator()
     exported = lowered(lambda state, data: loop.train_steps(state, data, 2), state, data)
     assert exported.platforms == PLATFORMS
     assert "optimization_barrier" not in exported.mlir_module()  # That is the CPU's gradient.
 
 
-def test_a_stack_of_trials_lowers(utterances, as_accelerator):
-    _, state, data = problem(small.config(), utterances)
+def test_a_stack_of_trials_lowers(as_accelerator):
+    state, data = set_up(small.config(copies=1))
     as_accelerator()
     assert lowered(together.run_epoch, together.stack([state] * 2), data).platforms == PLATFORMS
 
@@ -71,19 +67,18 @@ def test_the_features_lower():
     assert lowered(mgc._analyse, np.zeros((1024, 513), np.float32)).platforms == PLATFORMS
 
 
-def test_larger_blocks_and_whole_epochs_change_no_result(utterances, as_accelerator):
+def test_larger_blocks_and_whole_epochs_change_no_result(as_accelerator):
     config = with_settings(small.config(), {"model.matmul_dtype": "float32"})
-    audio, frame_rate = utterances[0].recording.audio, utterances[0].recording.frame_rate
+    recording = small.recording(0)
+    problem, constants = problem_of(config, [recording], [recording])
+    utterance = problem.valid[0][0]
 
     def results():
-        constants, state, data = problem(config, utterances)
-        state = driver.run_epoch(state, data, int)
-        network = networks.build(config.model.to_dict(), constants.target.output_shape, frame_rate)
-        variables = {"params": jax.device_get(state.params)}
-        model = InversionModel(front_ends.MgcLsp(), network, variables, constants, frame_rate, "")
-        stills = scoring.score_stills(constants.target, utterances[0], constants.still_frames)
-        scores = scoring.score_utterance(model, utterances[0], stills)
-        return features.mgc_lsp(audio, 20_000), scores.model, scores.mean_frame
+        state = driver.run_epoch(*fitting.set_up(config, problem), int)
+        model = model_of(problem, constants, jax.device_get(state.params))
+        stills = scoring.score_stills(constants.target, utterance, constants.still_frames)
+        scores = scoring.score_utterance(model, utterance, stills)
+        return features.mgc_lsp(recording.audio, 20_000), scores.model, scores.mean_frame
 
     on_cpu = results()
     as_accelerator()

@@ -5,11 +5,13 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
 from aai_jax import phantom, presets
+from aai_jax.inversion import fitting
 from aai_jax.training import loop
 from aai_jax.training.sharding import replicate
-from tests import problems
+from benchmarks.problems import problem_of
 
 train_steps = jax.jit(loop.train_steps)
 # Layers and steps are unrolled, so each costs time to compile.
@@ -25,9 +27,8 @@ def problem(model, batch_size):
     config.train.batch_size, config.train.folds = batch_size, 0
     recording = phantom.recording(0, 3)
     recording = dataclasses.replace(recording, frames=recording.frames[:, ::4, ::4])
-    rows = np.random.default_rng(0).normal(size=(len(recording.frames), 5)).astype("f")
-    train = [problems.utterance(recording, rows)]
-    return problems.problem(config, problems.constants_for(config, train), train, train)
+    config.features = ConfigDict({"name": "log_mel", "bands": 4})
+    return fitting.set_up(config, problem_of(config, [recording], [recording])[0])
 
 
 def compiled_step(state, data, mesh):

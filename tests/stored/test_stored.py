@@ -15,7 +15,7 @@ from aai_jax import presets
 from aai_jax.errors import InputError
 from aai_jax.formats.video import read_video
 from aai_jax.inversion.audit import Auditor
-from aai_jax.jobs.inversion.preparation import Audit
+from aai_jax.jobs.inversion.audits import Audit
 from aai_jax.training import runs
 from aai_jax.training.history import read_history
 from benchmarks.faults import move_head

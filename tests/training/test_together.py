@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from aai_jax.errors import DivergedError
-from aai_jax.inversion import front_ends
-from aai_jax.inversion.constants import Constants, Utterance
+from aai_jax.inversion import fitting
 from aai_jax.inversion.networks import inverter
 from aai_jax.presets.settings import with_settings
 from aai_jax.training import checkpoints, driver, sharding
 from aai_jax.training.history import read_history
 from aai_jax.training.together import train_together
-from tests import problems, small
+from benchmarks.problems import problem_of
+from tests import small
 
 BASE = {"model.noise": 0.1, "loss.ssim": 0.01, "model.matmul_dtype": "float32", "train.patience": 2}
 TRIALS = [
@@ -26,13 +26,10 @@ TRIALS = [
 
 @pytest.fixture(scope="module")
 def training():
-    front_end = front_ends.build(small.config().features.to_dict())
-    train, valid = ([Utterance.of(small.recording(index), front_end, None)] for index in (0, 3))
-    constants = Constants.fit(train, front_end, None, small.config().components)
-
     def make(changes, folder):
         config = with_settings(small.config(max_epochs=4), BASE | changes)
-        state, data = problems.problem(config, constants, train, valid)
+        problem, _ = problem_of(config, [small.recording(0)], [small.recording(3)])
+        state, data = fitting.set_up(config, problem)
         folder.mkdir(exist_ok=True)
         return driver.Training(state, data, folder, config.train.max_epochs, {})
 

@@ -1,4 +1,4 @@
-"""A run's audit of one speaker: fitting, storing and restoring it, and refusing other heads."""
+"""A run's audit of each speaker: fitting, storing and restoring it, and refusing other heads."""
 
 import dataclasses
 import functools
@@ -9,11 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from aai_jax.data.corpus import Corpus
+from aai_jax.data.speakers import naming
+from aai_jax.data.splits import SPLIT_RULE, repeated_in_training
 from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_json
 from aai_jax.inversion.audit import Auditor, Finding, shows_head
 from aai_jax.inversion.model import InversionModel
+from aai_jax.jobs.inversion.corpora import load_corpus
+from aai_jax.jobs.store import Store
+from aai_jax.presets.settings import with_settings
 from aai_jax.progress import progress
 from aai_jax.training import checkpoints
 from aai_jax.training.runs import RunFolder
@@ -129,4 +134,44 @@ def audit_others(run: RunFolder, model: InversionModel, corpus: Corpus) -> Audit
             f"{run.path} learnt, so scores against its frames would mean nothing; to see what the "
             "model makes of this voice, use predict"
         )
+    return audit
+
+
+def of_each_speaker(
+    run: RunFolder, corpus: Corpus, is_resumed: bool, store: Store
+) -> dict[str, Audit]:
+    """The audits that training uses. Each speaker's recordings must show one head."""
+    data, runs = run.config.data, run.speakers
+
+    def audit_of(name: str, own: Corpus) -> Audit:
+        with naming(name if run.has_several_speakers else ""):
+            audit = _resumed(runs[name], own) if is_resumed else Audit.of(own, data.allow_mixed)
+            if not data.allow_mixed:
+                audit.refuse_strangers()
+        return audit
+
+    audits = store.share(
+        "audit",
+        (run.fingerprint, data),
+        lambda: [audit_of(name, own) for name, own in corpus.speakers.items()],
+    )
+    for name, audit in zip(runs, audits, strict=True):
+        audit.warn(data.repair, name if run.has_several_speakers else "")
+    return dict(zip(runs, audits, strict=True))
+
+
+def _resumed(run: RunFolder, corpus: Corpus) -> Audit:
+    """Refuses to train on where the first release let test data reach training."""
+    config, held_out = run.config, [*corpus.valid, *corpus.test]
+    is_old_split = config.data.split_rule != SPLIT_RULE and corpus.settings
+    if is_old_split and (repeated := repeated_in_training(corpus.train, held_out)):
+        # A split by folders is the user's own choice, and is the same under either rule.
+        today = load_corpus(with_settings(config, {"data.split_rule": SPLIT_RULE}))
+        if today.fingerprint() != run.fingerprint:
+            name, trained = repeated[0]
+            raise run.cannot_resume(f"it holds out {name} but trains on its repetition {trained}")
+    audit = Audit.restore(run, corpus)
+    saw_every_split = config.data.repair and stored_auditor(run) is None
+    if saw_every_split and not audit.owes_nothing_to_the_test_split(corpus):
+        raise run.cannot_resume("its recordings were repaired by an audit that saw the test data")
     return audit

@@ -130,15 +130,11 @@ class Results:
             for name, own in held_out.items()
         }
         each = {name: own.scores for name, own in speakers.items()}
-        scores = _mean_scores(each) if "speakers" in run.facts else dict(*each.values())
+        scores = _mean_scores(each) if run.has_several_speakers else dict(*each.values())
         if all(each):
             scores["speakers"] = each
         _log_scores(scores)
         return cls(run, model, corpus, scores, speakers)
-
-    @property
-    def is_of_several(self) -> bool:
-        return "speakers" in self.run.facts
 
 
 def _mean_scores(speakers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

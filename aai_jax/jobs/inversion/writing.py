@@ -18,7 +18,7 @@ def write_scores(results: Results, out: Path) -> None:
     of_still_frame = [name for name in names if not name.startswith("r2")]
     rows = []
     for speaker, own in results.speakers.items():
-        prefix = f"{speaker}/" if results.is_of_several else ""
+        prefix = f"{speaker}/" if results.run.has_several_speakers else ""
         for each in own.test_scores:
             ours, still = scoring.summarise([each])
             values = [ours[name] for name in names] + [still[name] for name in of_still_frame]
@@ -32,7 +32,7 @@ def write_report(results: Results, out: Path, brief: bool) -> None:
 
     for own in streamed(progress(results.speakers.values(), "reports")):
         _write_speakers_report(own, out / own.run.subfolder, brief)
-    if results.is_of_several:
+    if results.run.has_several_speakers:
         scores = results.scores
         inversion.write_overview(out, results.run, results.corpus, scores, verdict(scores))
 

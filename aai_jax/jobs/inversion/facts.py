@@ -1,0 +1,96 @@
+"""What a run records in `config.json` of its data, its speakers and its hardware."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from aai_jax.data.corpus import Corpus
+from aai_jax.data.speakers import naming
+from aai_jax.data.spool import streamed
+from aai_jax.devices import describe_devices
+from aai_jax.errors import InputError
+from aai_jax.inversion.constants import Utterance
+from aai_jax.inversion.networks.products import operand_dtype
+from aai_jax.inversion.speech import speech_spectra
+from aai_jax.jobs import articulation
+from aai_jax.jobs.inversion import corpora
+from aai_jax.jobs.inversion.results import Results
+from aai_jax.jobs.store import Store
+from aai_jax.sweeps import published
+from aai_jax.sweeps.results import DataFacts
+from aai_jax.training.loop import TrainState
+from aai_jax.training.runs import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def of_data(corpus: Corpus, fingerprint: str) -> DataFacts:
+    is_usc_timit = len(corpus.speakers) == 1 and published.is_the_papers_data(corpus)
+    names, test_set = ",".join(corpus.speakers), corpus.fingerprint(["test"])
+    return DataFacts(names, corpus.simulated, is_usc_timit, fingerprint, test_set)
+
+
+def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
+    config, shapes = run.config, run.config.shapes
+    data = store.remember("facts", run.fingerprint, lambda: of_data(corpus, run.fingerprint))
+    wall = shapes.wall or (corpora.PHANTOM if config.data.path == corpora.PHANTOM else "")
+    walls = (
+        articulation.open_walls(wall, shapes.mm_per_pixel, list(corpus.speakers)) if wall else {}
+    )
+    each = {}
+    for name, own in corpus.speakers.items():
+        each[name] = {
+            "speaker": name,
+            "simulated": own.simulated,
+            "image_shape": own.train[0].image_shape,
+            "frame_rate": own.train[0].frame_rate,
+            "trained_on": [recording.name for recording in own.train],
+            "probe": None,  # Until training has ended, as the best weights may still change.
+        }
+        if name in walls:
+            with naming(name if len(corpus.speakers) > 1 else ""):
+                each[name]["shapes"] = articulation.to_facts(walls[name], own.train)
+    shared = {
+        "simulated": corpus.simulated,
+        "is_usc_timit": data.is_usc_timit,
+        "test_set": data.test_set,
+        "source": Path(config.data.path).name,
+    }
+    run = run.with_facts(shared).with_speakers_facts(each)
+    if shapes.tongue_run and not any("shapes" in own.facts for own in run.speakers.values()):
+        raise InputError("shapes.tongue_run needs shapes.wall and shapes.mm_per_pixel too")
+    return run
+
+
+def of_own_voices(results: Results, valid: Mapping[str, Sequence[Utterance]]) -> dict[str, dict]:
+    """What the warning about an unfamiliar voice needs to know of each speaker's own."""
+    facts = {}
+    for name, own in results.speakers.items():
+        voice, scores = own.model.constants.voice, own.scores
+        spectra = [speech_spectra(it.recording.audio, it.level_db) for it in streamed(valid[name])]
+        distances = [voice.distance(each) for each in spectra if len(each)]
+        facts[name] = {
+            "valid_r2": (scores.get("valid_repaired") or scores["valid"])["r2"],
+            # The training split itself has about 0.9.
+            "voice_distance": max(0.9, float(np.median(distances))) if distances else None,
+        }
+    return facts
+
+
+def of_hardware(network: object, state: TrainState) -> dict[str, Any]:
+    used = state.recipe.mesh.size if state.recipe.mesh else 1
+    if used < jax.device_count():
+        log.info(
+            "The batch keeps %d of the %d devices busy; a larger one would use more.",
+            used,
+            jax.device_count(),
+        )
+    dtype = getattr(network, "matmul_dtype", None)
+    return {
+        "devices": describe_devices(used),
+        "matmul_dtype": operand_dtype(dtype) if dtype == "auto" else dtype and str(dtype),
+    }
