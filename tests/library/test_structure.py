@@ -25,7 +25,7 @@ LAYERS = [
     {"phantom"},
     {"features"},
     {"data"},
-    {"devices", "progress", "registry"},
+    {"devices", "progress", "registry", "threads"},
     {"errors", "__version__"},
     {"metrics"},
 ]

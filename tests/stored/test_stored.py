@@ -97,7 +97,7 @@ def test_a_released_run_that_test_frames_had_warped_is_not_trained(tmp_path, mon
     moved = move_head(small.recording(4), 2, 0)
     corpus = small.corpus(test=[dataclasses.replace(moved, name=name) for name in "abcdef"])
     with monkeypatch.context() as patch:
-        patch.setattr(Audit, "of", lambda corpus: Audit(*Auditor.fit(corpus.recordings)))
+        patch.setattr(Audit, "of", lambda corpus, _: Audit(*Auditor.fit(corpus.recordings)))
         aai_jax.train(small.ridge(), tmp_path, data=corpus, report=False)
     as_released(tmp_path)
     before = small.contents(tmp_path)
