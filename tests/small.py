@@ -16,9 +16,9 @@ from aai_jax.inversion.constants import Utterance
 
 
 @functools.cache
-def recording(index, seconds=6):
+def recording(index, seconds=6, speaker=""):
     """The phantom at half its size."""
-    whole = phantom.recording(index, seconds)
+    whole = phantom.recording(index, seconds, speaker=speaker)
     frames = whole.frames.reshape(-1, 34, 2, 34, 2).mean(axis=(2, 4)).astype(np.uint8)
     return dataclasses.replace(whole, name=f"s{index}", frames=frames)
 

@@ -15,10 +15,10 @@ from aai_jax.inversion.clips import Clips
 from aai_jax.training.loop import Key
 
 # These were chosen on held-out recordings of simulated speakers; docs/voices.md has the method.
-_OWN_SHARE = 0.5  # Of the clips, which keep the speaker's own voice.
+_OWN_SHARE = 0.7  # Of the clips, which keep the speaker's own voice.
 _TEMPO = 0.25  # The largest change of speed, as a natural logarithm.
 _FORMANT_DRIFT = 1.2 / 32  # As a share of the mel scale.
-_BALANCE_DRIFT = 0.25  # In standard deviations of a band.
+_BALANCE_DRIFT = 0.25  # In standard deviations of the spectra.
 _DRIFT_SPECTRA = 20  # A drift lasts so many spectra, which is about a syllable.
 _WAVES = 6  # Cosines over the bands. A drift is as smooth as the last of them.
 
@@ -91,4 +91,4 @@ def _drifted(
         jnp.take_along_axis(spectra, whole(places).astype(int), 2)
         for whole in (jnp.floor, jnp.ceil)
     )
-    return below + places % 1 * (above - below) + _BALANCE_DRIFT * balance
+    return below + places % 1 * (above - below) + _BALANCE_DRIFT * spectra.std() * balance

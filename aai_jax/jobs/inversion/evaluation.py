@@ -27,6 +27,8 @@ def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
         data = corpora.own_corpus(run)
     else:
         is_own = isinstance(data, Corpus) and data.fingerprint() == run.fingerprint
+    # An export may have kept only some of the speakers that it was trained on.
+    is_own = is_own and len(data.speakers) == len(run.speakers)
     corpus = data if is_own else corpora.as_test(data, run)
     # A run's only speaker may go by another name in these files.
     speakers = corpus.speakers if run.has_several_speakers else dict.fromkeys(run.speakers, corpus)
