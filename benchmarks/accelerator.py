@@ -119,7 +119,10 @@ def time_paper_tables() -> None:
         environment = os.environ | {"TFDS_DATA_DIR": f"{folder}/prepared"}
         write = [*run_py, "phantom", f"--out={corpus}"]
         makers = [
-            subprocess.Popen([*write, f"--speaker={name}", f"--seed={seed}"], env=environment)
+            subprocess.Popen(
+                [*write, f"--speaker={name}", f"--anatomy={phantom.SPEAKERS[seed]}"],
+                env=environment,
+            )
             for seed, name in enumerate(SPEAKERS)
         ]
         if {maker.wait() for maker in makers} != {0}:

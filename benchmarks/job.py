@@ -10,8 +10,8 @@ Without --data, the data is the phantom's, so it is simulated.
 """
 
 import argparse
-import dataclasses
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -25,7 +25,6 @@ import numpy as np
 
 import aai_jax
 from aai_jax import phantom
-from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video import write_video
@@ -57,13 +56,12 @@ def command(*words: object, **environment: str) -> Cost:
     return Cost(time.perf_counter() - began, usage.ru_maxrss / 2**20)
 
 
-def train(config: str, data: Path, epochs: int) -> tuple[Cost, float, float]:
+def train(config: str, data: Path, epochs: int, *settings: str) -> tuple[Cost, float, float]:
     """From raw files. Also the last epoch's seconds, and those of all else, compiling included."""
     with tempfile.TemporaryDirectory() as folder:
         flags = f"--config.data.path={data}", f"--config.train.max_epochs={epochs}"
-        cost = command(
-            f"--config={config}", *flags, f"--workdir={folder}/run", TFDS_DATA_DIR=folder
-        )
+        words = f"--config={config}", *flags, *settings, f"--workdir={folder}/run"
+        cost = command(*words, TFDS_DATA_DIR=folder)
         epoch = read_history(Path(folder, "run"))[-1]["seconds"]
     return cost, epoch, cost.seconds - epochs * epoch
 
@@ -138,24 +136,18 @@ def cold(scratch: Path) -> Iterator[Row]:
 
 
 def large(scratch: Path) -> Iterator[Row]:
-    def finer(recording: Recording) -> Recording:
-        shown = np.arange(26 * 50) * recording.frame_rate / 50
-        frames = recording.frames[shown.astype(int)].repeat(2, 1).repeat(2, 2)
-        return dataclasses.replace(recording, frames=frames, frame_rate=50)
-
-    plain = [phantom.recording(index, 26) for index in range(23)]
-    for title, copies, change in (
-        ("40 min, 136x136, 50 fps", 4, finer),
-        ("400 min, 68x68", 40, None),
-    ):
-        folder = scratch / str(copies)
-        for index, each in enumerate(map(change, plain) if change else plain):
-            write_video(folder / f"0_{index}.avi", each.frames, each.frame_rate, each.audio)
-            for copy in range(1, copies):
-                (folder / f"{copy}_{index}.avi").hardlink_to(folder / f"0_{index}.avi")
-        for config in ("inverter", "cnn_m1"):
-            cost, epoch, fixed = train(config, folder, 1)
-            yield [title, config, cost.gigabytes, fixed, epoch]
+    """Each speaker has 40 minutes, as in USC-TIMIT. Four recordings are simulated, and repeated."""
+    for speakers, scale in ((10, 1), (2, 1), (2, 2)):
+        corpus = scratch / f"{speakers}x{scale}"
+        for speaker, index in itertools.product(range(speakers), range(4)):
+            each = phantom.recording(index, 26, speaker=speaker)
+            frames = each.frames.repeat(scale, 1).repeat(scale, 2)
+            first = corpus / f"person{speaker}" / f"text{index}.avi"
+            write_video(first, frames, each.frame_rate, each.audio)
+            for copy in range(index + 4, 92, 4):
+                first.with_stem(f"text{copy}").hardlink_to(first)
+        cost, epoch, fixed = train("inverter", corpus, 1, "--config.data.speaker=all")
+        yield [speakers, "{}x{}".format(*frames.shape[1:]), cost.gigabytes, fixed, epoch]
 
 
 def sweep(scratch: Path, data: str) -> Iterator[Row]:
@@ -201,7 +193,9 @@ def main() -> None:
         elif args.study == "cold":
             print_table(["Command", "Seconds", "GB"], cold(scratch))
         else:
-            print_table(["Corpus", "Config", "GB", "All but training", "An epoch"], large(scratch))
+            print_table(
+                ["Speakers", "Pixels", "GB", "All but training", "An epoch"], large(scratch)
+            )
     print(hardware())
 
 

@@ -2,7 +2,8 @@
 
 python run.py --config=configs/demo.py
 
-Under a minute on two cores, to a test r2 of about 0.8.
+Under a minute on two cores, to a test r2 of about 0.8. For three simulated speakers in one
+model, add --config.data.speaker=all.
 """
 
 from ml_collections import ConfigDict

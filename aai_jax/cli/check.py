@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the page (default: check.html); or a .json, which gets the page beside it",
     )
-    parser.add_argument("--speaker", default="", help="which one, where there are several")
+    parser.add_argument("--speaker", default="", help="which one; or all, or a list, to check each")
     parser.add_argument("--include", default="", help="a glob that chooses recordings")
     parser.add_argument(
         "--frame_rate", type=float, default=0.0, help="the true rate, where the headers are wrong"

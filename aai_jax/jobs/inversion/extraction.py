@@ -62,7 +62,7 @@ class Extractor:
 
     def __init__(self, front_end: FrontEnd, rate: float, copies: int = 0) -> None:
         self._front_end, self._rate, self._copies = front_end, rate, copies
-        self._waiting: dict[str, _Raw] = {}  # Computed for `fit`, and not yet asked for.
+        self._waiting: dict[str, _Raw | None] = {}  # Computed for `fit`, and not yet asked for.
 
     def fit(self, train: Sequence[Sound], encoder_axes: int) -> Analyser:
         """On all the sounds or, if the features are very wide, on an even sample of them."""
@@ -86,7 +86,7 @@ class Extractor:
         scaling = digest(analyser.scaler, analyser.fills_pauses)
 
         def compute(sound: Sound, key: str) -> Arrays:
-            own, others = self._waiting.pop(key) if key in self._waiting else self._raw(sound)
+            own, others = self._waiting.pop(key, None) or self._raw(sound)
             copies = [np.concatenate(list(map(analyser.inputs, pieces))) for pieces in others]
             changed = {"other_voices": np.stack(copies, 1, dtype=np.float16)} if copies else {}
             return {"inputs": analyser.inputs(own)} | changed
