@@ -15,12 +15,13 @@ from aai_jax.jobs.inversion import corpora
 from aai_jax.jobs.sweep_worker import Worker
 from aai_jax.progress import progress
 from aai_jax.reports.sweep import write_report
+from aai_jax.reports.sweep_new_speaker import NewSpeakerComparison
 from aai_jax.reports.sweep_tables import Comparison
-from aai_jax.sweeps import Sweep, local, results
+from aai_jax.sweeps import LeaveEachOut, Sweep, local, new_speaker, results
 from aai_jax.sweeps.groups import Group, group_trials
 from aai_jax.sweeps.results import DataFacts
 from aai_jax.sweeps.slurm import Queue
-from aai_jax.sweeps.trials import Trial
+from aai_jax.sweeps.trials import Trial, stages
 from aai_jax.training import runs
 from aai_jax.training.history import read_history
 
@@ -38,16 +39,18 @@ class Plan(NamedTuple):
     trials: list[Trial]
     notes: list[str]
 
+    @property
+    def leaves_each_out(self) -> bool:
+        return isinstance(self.sweep.trials, LeaveEachOut)
+
 
 def plan_sweep(config: str, overrides: Mapping[str, str], workdir: Path, download: bool) -> Plan:
     """Lists the trials of a sweep's config file. `overrides` may include `slurm.*`."""
     for_slurm = {key: it for key, it in overrides.items() if key.startswith("slurm.")}
     flags = {key: it for key, it in overrides.items() if key not in for_slurm}
     sweep = sweep_trials.load_sweep(config, for_slurm)
-    trials = sweep_trials.expand(sweep, flags, workdir)
-    if download:
-        for trial in trials:
-            corpora.download_unless_present(trial.config.data)
+    trials = sweep_trials.expand(sweep, flags, workdir, download)
+    flags = sweep_trials.shared_flags(sweep, flags)
     trials, notes = sweep_trials.fit_to_speakers(trials)
     if notes and (wanted := flags.get("data.speaker")):
         raise InputError(f"the data has no speaker {wanted}; leave out --config.data.speaker")
@@ -64,37 +67,48 @@ def dry_run(plan: Plan) -> dict[str, str]:
         if not Path(path).exists():
             log.warning("Warning: %s does not exist, so its trials would fail.", path)
     outcomes = {trial.name: trial.outcome() for trial in plan.trials}
+    if plan.leaves_each_out and not any(outcomes.values()):
+        log.info("Once the data is read, amounts that a speaker does not have will be skipped.")
     return {name: outcome.status if outcome else "to run" for name, outcome in outcomes.items()}
 
 
 def prepare_only(plan: Plan) -> None:
-    facts, faults = sweep_trials.prepare(plan.trials)
+    trials, _ = _worth_running(plan)
+    facts, faults = sweep_trials.prepare(trials)
     if faults:
         raise _summed_up(faults, of_all=not facts)
-    log.info("Prepared all that the %d trials need.", len(plan.trials))
+    log.info("Prepared all that the %d trials need.", len(trials))
 
 
 def run_sweep(plan: Plan, on_slurm: bool, trial_reports: bool) -> Comparison:
     """Runs the trials that are not settled yet, and writes the tables and the report."""
-    workdir, trials = plan.workdir, plan.trials
+    workdir = plan.workdir
     queue = Queue(workdir, plan.sweep.slurm) if on_slurm else None
+    trials, skipped = _worth_running(plan)
     facts, faults = sweep_trials.prepare(trials)
     if not facts:
         raise _summed_up(faults, of_all=True)
-    _check_folder(workdir, trials, facts)
+    _check_folder(workdir, plan.trials, facts)
     with runs.claim(workdir):
         (workdir / "trials").mkdir(exist_ok=True)
+        for trial, reason in skipped.items():
+            trial.record("skipped", reason)
         for trial, fault in faults.items():
-            trial.record("failed", str(fault).partition("\n")[0])
-            log.warning("failed    %s: %s", trial.name, fault)
+            _fail(trial, str(fault))
         worker = Worker(plan.config_file, trial_reports, workdir / _SHARED_FOLDER)
-        if queue:
-            _run_on_slurm(worker, list(facts), queue, plan.sweep)
-        else:
-            _run_here(worker, list(facts), plan.sweep)
+        for stage in stages(trials):
+            ready = _ready([trial for trial in stage if trial in facts], trials)
+            if ready and queue:
+                _run_on_slurm(worker, ready, queue, plan.sweep)
+            elif ready:
+                _run_here(worker, ready, plan.sweep)
         _forget_shared(workdir)
         ended = results.gather(trials, facts)
-        comparison = Comparison.of(ended, plan.sweep.paper_tables)
+        if plan.leaves_each_out:
+            ended = list(map(new_speaker.labelled, ended, trials))
+            comparison: Comparison = NewSpeakerComparison.by_amount(ended)
+        else:
+            comparison = Comparison.of(ended, plan.sweep.paper_tables)
         results.write_results(workdir / "results.csv", ended, results.varied_keys(trials))
         write_text(workdir / "table.tex", comparison.latex())
         write_report(workdir, plan.config_file.stem, comparison, plan.flags, plan.notes)
@@ -104,6 +118,32 @@ def run_sweep(plan: Plan, on_slurm: bool, trial_reports: bool) -> Comparison:
     if not any(each.scores for each in ended):
         raise InputError(f"no trial finished; {trials[0].name}: {ended[0].outcome.message}")
     return comparison
+
+
+def _worth_running(plan: Plan) -> tuple[list[Trial], dict[Trial, str]]:
+    """The trials that are, and why each of the others is not."""
+    skipped = sweep_trials.short_of_speech(plan.trials) if plan.leaves_each_out else {}
+    if skipped:
+        log.info("Skipping %d trials, as their speakers have too little speech.", len(skipped))
+    return [trial for trial in plan.trials if trial not in skipped], skipped
+
+
+def _ready(stage: Sequence[Trial], trials: Sequence[Trial]) -> list[Trial]:
+    """Fails the trials that have nothing to start from, and returns the others."""
+    outcomes = {trial.name: trial.outcome() for trial in trials}
+    ready = []
+    for trial in stage:
+        status, _ = outcomes.get(trial.start) or ("failed", "")
+        if not trial.start or status == "done" or trial.is_settled():
+            ready.append(trial)
+        else:
+            _fail(trial, f"it starts from {trial.start}, which {status}")
+    return ready
+
+
+def _fail(trial: Trial, reason: str) -> None:
+    trial.record("failed", reason.partition("\n")[0])
+    log.warning("failed    %s: %s", trial.name, reason)
 
 
 def _summed_up(faults: Mapping[Trial, InputError], of_all: bool) -> InputError:

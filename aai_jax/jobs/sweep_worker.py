@@ -47,7 +47,7 @@ class Worker:
     def _train_alone(self, trial: Trial) -> None:
         with _recording_outcome(trial):
             store = _set_up(self)
-            with open_run(trial.config, trial.folder, store) as (run, corpus):
+            with open_run(trial.run_config, trial.folder, store) as (run, corpus):
                 self._write(trial, task_of(run.config).train(run, corpus, OwnParts(), store))
 
     def _train_together(self, trials: Group) -> bool:
@@ -59,7 +59,7 @@ class Worker:
                 for trial in trials:
                     _log_to(trial)
                     run, corpus = open_runs.enter_context(
-                        open_run(trial.config, trial.folder, store)
+                        open_run(trial.run_config, trial.folder, store)
                     )
                     jobs.append(inversion.set_up(run, corpus, OwnParts(), store))
                     log.info("Training together with %d other trials.", len(trials) - 1)

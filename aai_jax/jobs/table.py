@@ -75,7 +75,7 @@ def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
 
 def _distinct_names(paths: Sequence[Path]) -> list[str]:
     """The shortest endings of the paths that tell them apart."""
-    for depth in range(1, max(len(path.parts) for path in paths)):
+    for depth in range(1, max((len(path.parts) for path in paths), default=0)):
         names = ["/".join(path.parts[-depth:]) for path in paths]
         if len(set(names)) == len(paths):
             return names
@@ -87,7 +87,7 @@ def _data_facts(runs: Sequence[RunFolder]) -> list[DataFacts]:
     test_sets = {run.fingerprint: run.facts["test_set"] for run in runs if "test_set" in run.facts}
     return [
         DataFacts(
-            run.facts.get("speaker", run.config.data.speaker),
+            run.config.data.speaker if run.config.task == "tongue" else ",".join(run.speakers),
             run.facts["simulated"],
             run.facts.get("is_usc_timit", False),
             run.fingerprint,
@@ -105,7 +105,8 @@ def _data_names(runs: Sequence[RunFolder], facts: Sequence[DataFacts]) -> list[s
         data = run.config.data
         key = (data.path, data.speaker) if run.config.task == "tongue" else known.test_set
         if key not in names:
-            name = known.speaker or Path(data.path).name or "data"
+            speakers = results.describe_speakers(known.speaker, data.get("leave_out", ""))
+            name = speakers or Path(data.path).name or "data"
             names[key] = f"{name} ({len(names) + 1})" if name in names.values() else name
         keys.append(key)
     return [names[key] for key in keys]
@@ -130,6 +131,11 @@ def _variants(runs: Sequence[RunFolder], names: Sequence[str], data: Sequence[st
     if any(run.config.data.path != "phantom" for run in runs):
         for each in settings:
             each.pop("data.phantom_seconds", None)
+    starts = list(dict.fromkeys(each["init_from"] for each in settings if each.get("init_from")))
+    short = dict(zip(starts, _distinct_names(list(map(Path, starts))), strict=True))
+    for each in settings:
+        if start := each.pop("init_from", ""):
+            each["init_from"] = short[start]
     for model, members in group_by(range(len(runs)), lambda n: settings[n]["model.name"]).items():
         keys = _varied([settings[n] for n in members])
         for alike in group_by(members, lambda n: json.dumps(settings[n], sort_keys=True)).values():

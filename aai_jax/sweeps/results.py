@@ -21,6 +21,7 @@ Scores = dict[str, float]
 # These say what a variant is tried on, and how often. All other settings make the variant.
 REPEATS = ("seed", "data.path", "data.speaker")
 _SETS = ("test", "valid", "mean_frame", "valid_mean_frame", "pca", "test_repaired", "shapes")
+_MOST_NAMED_SPEAKERS = 4
 
 
 class DataFacts(NamedTuple):
@@ -31,6 +32,7 @@ class DataFacts(NamedTuple):
     is_usc_timit: bool
     fingerprint: str
     test_set: str  # The fingerprint of the test split alone.
+    minutes: float = 0.0  # Of training speech.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Result:
     data: str
     scores: Scores
     recordings: list[Scores]  # An inversion run's test scores, for each recording.
+    labels: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # More columns for the CSV.
 
     @classmethod
     def read(
@@ -81,6 +84,7 @@ def gather(trials: Sequence[Trial], facts: Mapping[Trial, DataFacts]) -> list[Re
     """The results of trials that have all ended."""
     varied = varied_keys(trials)
     keys = [key for key in varied if key not in REPEATS]
+    by_name = {trial.name: trial for trial in trials}
     return [
         Result.read(
             trial.name,
@@ -88,8 +92,8 @@ def gather(trials: Sequence[Trial], facts: Mapping[Trial, DataFacts]) -> list[Re
             trial.config,
             trial.outcome() or Outcome("failed", "it never ran"),
             facts.get(trial),
-            variant=describe_variant(trial.base, flat_settings(trial.config), keys),
-            data=_data(trial, facts.get(trial), with_path="data.path" in varied),
+            variant=_variant(trial, by_name.get(trial.start), keys),
+            data=_data(trial, facts.get(trial), varied),
         )
         for trial in trials
     ]
@@ -111,11 +115,33 @@ def describe_variant(base: str, settings: Mapping[str, Any], keys: Sequence[str]
     return ", ".join(filter(None, [base, *parts])) or settings["model.name"]
 
 
-def _data(trial: Trial, facts: DataFacts | None, with_path: bool) -> str:
-    path, speaker = trial.config.data.path, facts.speaker if facts else trial.config.data.speaker
-    if with_path:
-        return ", ".join(filter(None, dict.fromkeys([path, speaker])))
-    return speaker or Path(path).name or trial.config.data.speaker
+def describe_speakers(speakers: str, left_out: str) -> str:
+    """A short label for `DataFacts.speaker`, which may hold dozens of names."""
+    count = speakers.count(",") + 1
+    if count <= _MOST_NAMED_SPEAKERS:
+        return speakers
+    return f"{count} speakers without {left_out}" if left_out else f"{count} speakers"
+
+
+def _variant(trial: Trial, start: Trial | None, keys: Sequence[str]) -> str:
+    settings = flat_settings(trial.config)
+    if start:  # Trials that each start from a run with their own seed are repeats of one variant.
+        theirs = flat_settings(start.config)
+        shown = [key for key in start.keys if key not in REPEATS or theirs[key] != settings[key]]
+        settings["init_from"] = f"({describe_variant('', theirs, shown)})"
+    elif not settings.get("init_from"):
+        settings.pop("init_from", None)
+    return describe_variant(trial.base, settings, keys)
+
+
+def _data(trial: Trial, facts: DataFacts | None, varied: Sequence[str]) -> str:
+    data = trial.config.data
+    speaker = facts.speaker if facts else data.speaker
+    if "data.speaker" not in varied:  # Or two lists of one length would get the same label.
+        speaker = describe_speakers(speaker, data.get("leave_out", ""))
+    if "data.path" in varied:
+        return ", ".join(filter(None, dict.fromkeys([data.path, speaker])))
+    return speaker or Path(data.path).name or data.speaker
 
 
 def _read_scores(folder: Path) -> Scores:
@@ -151,6 +177,7 @@ def write_results(path: Path, results: Sequence[Result], varied: Sequence[str]) 
             "variant": result.variant,
             "data": result.data,
             "seed": result.seed,
+            **result.labels,
             **{key: _cell(settings.get(key)) for key in keys},
             "simulated": result.facts and result.facts.simulated,
             "test_set": result.test_set[:12],

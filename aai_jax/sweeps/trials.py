@@ -4,15 +4,16 @@ import dataclasses
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ml_collections import ConfigDict
 
 from aai_jax.formats.files import write_json
-from aai_jax.presets.settings import flat_settings, missing_settings
+from aai_jax.presets.settings import flat_settings, missing_settings, with_settings
 
-Status = Literal["done", "diverged", "failed"]
+Status = Literal["done", "diverged", "failed", "skipped"]
 
 _LONGEST_NAME = 100
 
@@ -24,12 +25,17 @@ class Outcome(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Trial:
-    """`base` names the config that it began from, and `keys` are the settings that it overrides."""
+    """`base` names the config that it began from, and `keys` are the settings that it overrides.
+
+    `start` names the trial that it starts from, if any. Its `init_from` is then that name and not
+    a path, so that nothing which identifies the trial changes when the sweep's folder is moved.
+    """
 
     config: ConfigDict
     base: str
     keys: tuple[str, ...]
     sweep_folder: Path
+    start: str = ""
 
     @property
     def name(self) -> str:
@@ -47,6 +53,14 @@ class Trial:
     @property
     def log_file(self) -> Path:
         return self.folder / "log.txt"
+
+    @property
+    def run_config(self) -> ConfigDict:
+        """The config to train with, in which `init_from` is a path."""
+        if not self.start:
+            return self.config
+        path = self.folder.absolute().with_name(self.start)
+        return with_settings(self.config, {"init_from": str(path)})
 
     def outcome(self) -> Outcome | None:
         """None until it has ended under its present settings."""
@@ -76,6 +90,14 @@ class Trial:
     @property
     def _outcome_file(self) -> Path:
         return self.folder / "outcome.json"
+
+
+def stages(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """Each trial is in the stage after that of its start, which must be listed before it."""
+    depths: dict[str, int] = {}
+    for trial in trials:
+        depths[trial.name] = depths.get(trial.start, -1) + 1
+    return [[it for it in trials if depths[it.name] == n] for n in sorted(set(depths.values()))]
 
 
 def as_text(value: Any) -> str:
