@@ -71,7 +71,8 @@ def copy_model(run: RunFolder, out: Path, speakers: Sequence[str] = ()) -> None:
 
 def _write_model(run: RunFolder, out: Path, speakers: Sequence[str] = ()) -> None:
     settings, facts, arrays = _public_settings(run), _public_facts(run.facts), run.best()
-    if several := facts.get("speakers"):
+    if run.has_several_speakers:
+        several = facts["speakers"]
         names = [name for name in several if name in speakers or not speakers]
         arrays = only_speakers(arrays, [list(several).index(name) for name in names])
         facts["speakers"] = {name: _public_facts(several[name]) for name in names}

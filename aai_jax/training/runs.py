@@ -90,7 +90,7 @@ class RunFolder:
     @property
     def has_several_speakers(self) -> bool:
         """Also true of an export that kept only one of them, since it is laid out alike."""
-        return "speakers" in self.facts
+        return self.config.task == "inversion" and "speakers" in self.facts
 
     @property
     def speakers(self) -> dict[str, "RunFolder"]:

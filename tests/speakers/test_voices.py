@@ -120,7 +120,7 @@ def test_the_warning_says_what_to_expect_and_what_to_do(models):
 def test_features_come_from_the_cache_until_their_code_changes(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     lengths, log_mel = [], front_ends.LogMel.__call__
-    sound = extraction.Sound(small.recording(0).audio, 150, 0.0, None, copies=1)
+    sound = extraction.Sound(small.recording(0).audio, 150, 0.0, None, extraction.Copies(1, 25))
 
     def inputs(change=0):
         def counted(self, audio, *settings):
@@ -129,7 +129,7 @@ def test_features_come_from_the_cache_until_their_code_changes(monkeypatch, tmp_
 
         lengths.clear()
         monkeypatch.setattr(front_ends.LogMel, "__call__", counted)
-        extractor = extraction.Extractor(front_ends.LogMel(4), 25.0, copies=1)
+        extractor = extraction.Extractor(front_ends.LogMel(4), 25.0, changes_voices=True)
         (arrays,) = extractor.inputs(extractor.fit([sound], 0), [sound])
         return arrays, lengths.count(len(sound.audio))
 

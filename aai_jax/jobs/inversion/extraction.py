@@ -27,22 +27,35 @@ from aai_jax.threads import two_at_a_time
 
 Result = TypeVar("Result")
 
-_SECONDS_PER_VOICE = 25  # At most. A voice must last long enough to be normalised away.
+# A voice should last long enough to be normalised away, but a short corpus needs many voices too.
+_SECONDS_PER_VOICE, _ENOUGH_VOICES = (6, 25), 64
 _MOST_CHANGED_SECONDS = 3600  # A long corpus has many voices even in a single copy.
 
 
+class Copies(NamedTuple):
+    """How often a sound is spoken again, and for how long one voice speaks at most."""
+
+    number: int = 0
+    seconds: float = 0.0
+
+    @classmethod
+    def of_corpus(cls, wanted: int, seconds: float) -> "Copies":
+        number = min(wanted, max(1, int(_MOST_CHANGED_SECONDS / seconds)))
+        return cls(number, float(np.clip(number * seconds / _ENOUGH_VOICES, *_SECONDS_PER_VOICE)))
+
+
 class Sound(NamedTuple):
-    """An utterance as the features see it. `copies` is how many are made in other voices."""
+    """An utterance as the features see it."""
 
     audio: Audio
     steps: int
     level_db: float
     levels: LevelModel | None
-    copies: int
+    copies: Copies
 
     @classmethod
     def of(
-        cls, utterance: Utterance, levels: LevelModel | None, rate: float, copies: int
+        cls, utterance: Utterance, levels: LevelModel | None, rate: float, copies: Copies
     ) -> "Sound":
         audio = utterance.recording.audio
         return cls(audio, utterance.steps(rate), utterance.level_db, levels, copies)
@@ -53,15 +66,11 @@ class _Raw(NamedTuple):
     other_voices: list[list[Features]]  # For each copy, its pieces in order of time.
 
 
-def affordable_copies(wanted: int, seconds: float) -> int:
-    return min(wanted, max(1, int(_MOST_CHANGED_SECONDS / seconds)))
-
-
 class Extractor:
     """Computes each sound's features once, and not at all if they are in the cache."""
 
-    def __init__(self, front_end: FrontEnd, rate: float, copies: int = 0) -> None:
-        self._front_end, self._rate, self._copies = front_end, rate, copies
+    def __init__(self, front_end: FrontEnd, rate: float, changes_voices: bool) -> None:
+        self._front_end, self._rate, self._changes_voices = front_end, rate, changes_voices
         self._waiting: dict[str, _Raw | None] = {}  # Computed for `fit`, and not yet asked for.
 
     def fit(self, train: Sequence[Sound], encoder_axes: int) -> Analyser:
@@ -103,7 +112,7 @@ class Extractor:
         return list(progress(results, "features", total=len(sounds)))
 
     def _cached(self, key: tuple[object, ...], compute: Callable[[], Arrays]) -> Arrays:
-        if not (self._copies or self._front_end.needs_projection):
+        if not (self._changes_voices or self._front_end.needs_projection):
             return compute()  # That is as quick as reading it.
         return cached((self._signature, *key), compute)
 
@@ -113,20 +122,20 @@ class Extractor:
         times = np.arange(SAMPLE_RATE // 2, dtype=np.float32) / SAMPLE_RATE
         buzz = times * 140 % 1 * times
         rows = self._front_end(buzz, self._rate)
-        changed = _in_other_voices(buzz, 1) if self._copies else []
+        changed = _in_other_voices(buzz, 1) if self._changes_voices else []
         return digest(aai_jax.__version__, self._rate, rows, changed)
 
     def _raw(self, sound: Sound) -> _Raw:
         own = self._rows(sound.audio, sound.level_db, sound.steps)
-        if not sound.copies:
+        if not sound.copies.number:
             return _Raw(own, [])
-        count = math.ceil(len(sound.audio) / SAMPLE_RATE / _SECONDS_PER_VOICE)
+        count = math.ceil(len(sound.audio) / SAMPLE_RATE / sound.copies.seconds)
         pieces = []
         for first, stop in itertools.pairwise(np.arange(count + 1) * sound.steps // count):
             start, end = (round(step / self._rate * SAMPLE_RATE) for step in (first, stop))
             audio = sound.audio[start:end]
             level_db = sound.levels.level_db(audio) if sound.levels else 0.0
-            changed = _in_other_voices(audio, sound.copies)
+            changed = _in_other_voices(audio, sound.copies.number)
             rows = [self._rows(each, level_db, int(stop - first)) for each in changed]
             pieces.append([each.astype(np.float16) for each in rows])
         return _Raw(own, [list(copy) for copy in zip(*pieces, strict=True)])

@@ -18,7 +18,7 @@ from aai_jax.inversion.front_ends import FrontEnd
 from aai_jax.inversion.level import LevelModel
 from aai_jax.inversion.stored import Fitted
 from aai_jax.jobs.inversion import feature_cache
-from aai_jax.jobs.inversion.extraction import Extractor, Sound, affordable_copies
+from aai_jax.jobs.inversion.extraction import Copies, Extractor, Sound
 from aai_jax.progress import is_watched, progress
 
 # Each split's recordings with their heads; also "test_repaired" and so on where that differs.
@@ -99,15 +99,15 @@ def prepare(
 
     train = [each for _, own in speakers for each in own.get("train", ())]
     seconds = sum(each.recording.seconds for each in train)
-    copies = affordable_copies(config.voices.copies, seconds) if train else 0
+    copies = Copies.of_corpus(config.voices.copies, seconds) if train else Copies()
     sounds = {
-        each.recording: Sound.of(each, fitted.levels, rate, copies if name == "train" else 0)
+        each.recording: Sound.of(each, fitted.levels, rate, copies if name == "train" else Copies())
         for fitted, own in speakers
         for name, members in own.items()
         for each in members
     }
     feature_cache.forget_unused()
-    extractor = Extractor(front_end, rate, copies)
+    extractor = Extractor(front_end, rate, changes_voices=copies.number > 0)
     if analyser is None:
         training = [sounds[each.recording] for each in train]
         analyser = extractor.fit(training, config.get("encoder_axes", 0))
