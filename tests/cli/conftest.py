@@ -50,6 +50,7 @@ def flags(corpus):
         f"--config.data.path={corpus}",
         "--config.train.learning_rate=0.01",
         "--config.train.folds=0",
+        "--config.voices.copies=0",
         *small,
     )
 

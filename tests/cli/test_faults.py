@@ -1,5 +1,4 @@
 import json
-import resource
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,17 @@ from aai_jax.training.history import read_history
 from tests.media import tone
 
 ROOT = Path(__file__).parents[2]
+FULL_ONCE_TRAINING_STARTS = """
+import resource, runpy
+from aai_jax.training import driver
+
+def train(*arguments, train=driver.train):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+    return train(*arguments)
+
+driver.train = train
+runpy.run_path("run.py", run_name="__main__")
+"""
 
 
 def losses(workdir):
@@ -45,8 +55,7 @@ def test_a_full_disk_loses_nothing_and_more_epochs_carry_on(cli, flags, run, cor
     copy = shutil.copytree(corpus, tmp_path / "copied")
     words = *flags, f"--config.data.path={copy}", "--config.train.max_epochs=31", f"--workdir={run}"
     before, heard = read_history(run), aai_jax.load(run).predict(tone(1), 20_000)
-    limited = f"import resource, runpy; resource.setrlimit({resource.RLIMIT_FSIZE}, (50_000,) * 2)"
-    script = f"{limited}; runpy.run_path('run.py', run_name='__main__')"
+    script = FULL_ONCE_TRAINING_STARTS
     failed = subprocess.run([sys.executable, "-Bc", script, *words], capture_output=True, cwd=ROOT)
     assert failed.returncode == 1
     assert b"Traceback" not in failed.stderr

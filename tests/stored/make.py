@@ -44,6 +44,17 @@ def prepare_data():
             getattr(tfds_builders, name)(path=path, data_dir="prepared").prepare()
 
 
+def train_adapted(inverter):
+    """Two speakers, one of them at another size and rate, from the stored inverter."""
+    woman = phantom.recording(0, 2, speaker="woman")
+    write_video(Path("two/woman/a.avi"), woman.frames[::2, 20:34, 20:34], 11.59, woman.audio)
+    Path("two/man").mkdir()
+    shutil.copy("simulated.avi", "two/man/a.avi")
+    inverter.init_from = "inverter"
+    inverter.data.update(path="two", speaker="all", repair=False)
+    return aai_jax.train(inverter, "adapted", report=False).model
+
+
 def train_runs():
     recording = write_recording()
     expected = {}
@@ -52,6 +63,7 @@ def train_runs():
         aai_jax.train(config, name, report=False)
         audio = np.float32(recording.audio[12_000:16_000])
         expected |= {"audio": audio, name: aai_jax.load(name).predict(audio, 20_000)}
+    expected["adapted"] = train_adapted(config).predict(audio, 20_000, speaker="woman")
     config = presets.tongue()
     config.model.hidden, config.train.max_epochs, config.compare.enabled = 4, 2, False
     aai_jax.train(config, "tongue", report=False)

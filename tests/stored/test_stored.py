@@ -49,6 +49,15 @@ def test_an_inversion_run_predicts_and_scores_as_it_did(expected, name):
     assert aai_jax.evaluate(name)["test"] == stored_scores(name)
 
 
+@pytest.mark.parametrize("version", range(3, runs.FORMAT_VERSION + 1))
+def test_a_run_of_two_speakers_predicts_and_scores_as_it_did(version, tmp_path, monkeypatch):
+    unpack(f"format{version}", tmp_path, monkeypatch)
+    with np.load("expected.npz") as expected:
+        found = aai_jax.load("adapted").predict(expected["audio"], 20_000, speaker="woman")
+        np.testing.assert_allclose(found, expected["adapted"], atol=1e-4)
+    assert aai_jax.evaluate("adapted")["test"] == stored_scores("adapted")
+
+
 def test_a_tongue_run_decodes_scores_and_trains_on(expected):
     np.testing.assert_allclose(aai_jax.load("tongue").decode([[1, -2]]), expected["tongue"], 1e-4)
     assert aai_jax.evaluate("tongue")["test"] == stored_scores("tongue")
