@@ -36,7 +36,17 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process would compile
 gc.set_threshold(100_000)  # Tracing makes many objects, and searching them for cycles is slow.
 
 # The longest go first, so that the workers finish together.
-SLOW_FOLDERS = ["cli", "sweeps", "scale", "safety", "speakers", "tongue", "library", "networks", "metrics"]
+SLOW_FOLDERS = [
+    "cli",
+    "sweeps",
+    "scale",
+    "safety",
+    "speakers",
+    "tongue",
+    "library",
+    "networks",
+    "metrics",
+]
 
 
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.

@@ -41,7 +41,9 @@ class Speech(NamedTuple):
         audio = np.asarray(audio - audio.mean(), np.float32)
         periods, periodicity = _periods(audio)
         voicing = np.interp(periodicity, (_UNVOICED, _VOICED), (0, 1)).astype(np.float32)
-        period = np.median(periods[periodicity >= min(_VOICED, periodicity.max())])
+        # A constant, such as digital silence less the mean, repeats best at the shortest lag.
+        is_pitched = (periodicity >= _VOICED) & (periods > SAMPLE_RATE // _HIGHEST_PITCH)
+        period = np.median(periods[is_pitched]) if is_pitched.any() else SAMPLE_RATE / _MANS_PITCH
         # A mean over the distance between two harmonics removes them, and little else.
         box = np.clip(0.55 * _WINDOW / period + 0.5 - np.abs(np.arange(-8, 9)), 0, 1)
         power = ndimage.convolve1d(np.abs(_stft(audio)) ** 2, box / box.sum(), 1, mode="mirror")
