@@ -1,9 +1,6 @@
 """Failures that the user can act on. The command line prints them without a traceback."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 class InputError(ValueError):
@@ -14,7 +11,7 @@ class DivergedError(ArithmeticError):
     """The loss blew up during training."""
 
 
-def try_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+def try_each[Item](work: Callable[[Item], None], items: Iterable[Item]) -> None:
     """Lets no bad input cost the others: their faults are raised together at the end."""
     faults = []
     for item in items:

@@ -1,14 +1,11 @@
 """Things that a config chooses by name, and that a user's config file may add to."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from aai_jax.errors import InputError
 
-Entry = TypeVar("Entry")
 
-
-class Registry(Generic[Entry]):
+class Registry[Entry]:
     """`kind` names an entry in messages, and `argument` is how a Python caller passes one."""
 
     def __init__(self, kind: str, argument: str, entries: dict[str, Entry]) -> None:

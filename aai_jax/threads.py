@@ -3,13 +3,11 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def two_at_a_time(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def two_at_a_time[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map`, one item ahead. Unlike a pool's `map`, it does not take all the items at once."""
     with ThreadPoolExecutor(2) as pool:
         futures = (pool.submit(function, item) for item in items)

@@ -14,7 +14,6 @@ ROOT = Path(__file__).parents[1]
 QUICK_COMPILING = (
     "--xla_backend_optimization_level=1",
     "--xla_llvm_disable_expensive_passes=true",
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_cpu_parallel_codegen_split_count=1",
 )
 # Set before JAX and NumPy are imported. The processes that tests start inherit them.

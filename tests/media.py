@@ -21,7 +21,7 @@ def save_sound(path, audio, rate=20_000, codec="pcm_s16le", gains=(1,)):
 def _add_sound(container, channels, rate, codec):
     layout = ("mono", "stereo")[channels.shape[1] - 1]
     stream = container.add_stream(codec, rate, layout=layout)
-    stream.bit_rate = 128_000
+    stream.cctx.bit_rate = 128_000
 
     def write():
         frame = av.AudioFrame.from_ndarray(channels.reshape(1, -1), "flt", layout)
@@ -35,8 +35,8 @@ def save_video(path, frames, codec, pixels, stamps=None, rate=25, audio=None):
     """`stamps` are the frames' times, counted in periods of `rate`."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate)
-        stream.height, stream.width = frames.shape[1:]
-        stream.pix_fmt, stream.bit_rate = pixels, 4_000_000
+        stream.cctx.height, stream.cctx.width = frames.shape[1:]
+        stream.cctx.pix_fmt, stream.cctx.bit_rate = pixels, 4_000_000
         if audio is not None:
             _add_sound(container, audio[:, None], 20_000, "pcm_s16le")()
         for stamp, image in zip(stamps or range(len(frames)), frames, strict=True):

@@ -13,15 +13,13 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE, as_waveform
 from aai_jax.errors import InputError
-
-Item = TypeVar("Item")
 
 _ALIGNMENT = 64  # Bytes: a cache line, and enough for any vector instruction.
 _NOTHING = np.empty(0)
@@ -66,7 +64,7 @@ def release() -> None:
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def streamed(items: Iterable[Item]) -> Iterator[Item]:
+def streamed[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The items, with a `release` after each."""
     for item in items:
         yield item

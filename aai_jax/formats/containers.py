@@ -28,7 +28,6 @@ def open_container(source: Source) -> Iterator[InputContainer]:
             str(source.absolute()) if isinstance(source, Path) else source,
             mode="r",
             container_options={"protocol_whitelist": "file"},
-            metadata_errors="replace",
         ) as container:
             check_duration(name, (container.duration or 0) / av.time_base)
             yield container

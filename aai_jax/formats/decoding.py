@@ -6,7 +6,6 @@ import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from aai_jax.formats.audio import read_audio
 from aai_jax.formats.pairing import Skipped, Take
 from aai_jax.formats.video import read_video
 from aai_jax.progress import progress
-
-Result = TypeVar("Result")
 
 _THREADS = 2
 
@@ -65,7 +62,7 @@ def read_corpus(
     return spooled(decoded()), skipped
 
 
-def _in_threads(work: Callable[[Take], Result], takes: Iterable[Take]) -> Iterator[Result]:
+def _in_threads[Result](work: Callable[[Take], Result], takes: Iterable[Take]) -> Iterator[Result]:
     """In order. Unlike a pool's `map`, it never runs far ahead, so results cannot pile up."""
     pending: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(_THREADS) as pool:

@@ -67,7 +67,7 @@ def _question_units(table: Table, columns: list[str], mm: np.ndarray, labels: pd
     if len(mm) and (empty := np.isnan(mm).all(axis=0)).any():
         raise InputError(f"{table.name}: column {columns[empty.argmax()]} holds no values.")
     if (impossible := (mm < _POSSIBLE_MM[0]) | (mm > _POSSIBLE_MM[1])).any():
-        row, column = np.argwhere(impossible)[0]
+        row, column = np.argwhere(impossible)[0].tolist()
         raise table.error(
             row,
             f"column {columns[column]}: {mm[row, column]:g} cannot be millimetres from the wall to "

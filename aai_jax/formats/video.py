@@ -41,17 +41,17 @@ def read_video(source: Source) -> Video:
         if not container.streams.video:
             raise InputError(f"{name} has no picture")
         stream = container.streams.video[0]
-        _check_size(name, stream.frames, stream.height, stream.width)
+        _check_size(name, stream.frames, stream.cctx.height, stream.cctx.width)
         to_grey = VideoReformatter()
         pixels, packets, reached = bytearray(), 0, 0.0
-        stamps: list[float] = []
+        stamps: list[float | None] = []
         shape = None
         for packet in container.demux():
             if packet.pts is not None:
                 reached = max(
                     reached, float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 )
-            if packet.stream.index != stream.index:
+            if packet.stream_index != stream.index:
                 continue
             packets += 1
             for frame in stream.decode(packet):
@@ -156,7 +156,7 @@ def encode_video(
 ) -> None:
     """Writes "mp4" or "avi" to an open file. In an mp4, odd sides grow by a repeated pixel."""
     compressed = container_format == "mp4"
-    images = map(_with_even_sides if compressed else np.ascontiguousarray, frames)
+    images = (_with_even_sides(it) if compressed else np.ascontiguousarray(it) for it in frames)
     first = next(images)
     grey = first.ndim == 2
     rate = Fraction(frame_rate).limit_denominator(10_000)
@@ -164,11 +164,11 @@ def encode_video(
         container.metadata["comment"] = comment
         if compressed:
             video = container.add_stream("h264", rate, {"crf": "16", "preset": "veryfast"})
-            video.pix_fmt = "yuv420p"
+            video.cctx.pix_fmt = "yuv420p"
         else:
             video = container.add_stream("rawvideo", rate)
-            video.pix_fmt = "gray" if grey else "bgr24"
-        video.height, video.width = first.shape[:2]
+            video.cctx.pix_fmt = "gray" if grey else "bgr24"
+        video.cctx.height, video.cctx.width = first.shape[:2]
         if audio is not None:
             codec, sample_rate = ("aac", _AAC_RATE) if compressed else ("pcm_s16le", SAMPLE_RATE)
             sound = cast(av.AudioStream, container.add_stream(codec, sample_rate, layout="mono"))
@@ -177,7 +177,7 @@ def encode_video(
         for index, image in enumerate(itertools.chain([first], images)):
             frame = converter.reformat(
                 av.VideoFrame.from_ndarray(image, "gray" if grey else "rgb24"),
-                format=video.pix_fmt,
+                format=video.cctx.pix_fmt,
                 src_color_range=ColorRange.JPEG,
                 dst_color_range=ColorRange.MPEG if compressed else ColorRange.JPEG,
                 threads=1,

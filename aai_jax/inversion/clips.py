@@ -1,6 +1,7 @@
 """Batches as indices: each example is a short clip, gathered inside the compiled step."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -58,14 +59,15 @@ def make_examples(
     sizes = np.array([len(each.inputs) for each in utterances])
     ends = np.cumsum(sizes)
     length = min(length, int(sizes.max()))
-    start, first, last, speaker = np.array(
+    bounds: Any = np.array(
         [
             (start, first, end - 1, owner)
             for first, end, owner in zip(ends - sizes, ends, owners, strict=True)
             for start in range(first, end, length)
         ],
         np.int32,
-    ).T
+    )
+    start, first, last, speaker = bounds.T
     encoded = [dict(each.encoded or {}) for each in utterances]
     if with_frames:
         for arrays, each in zip(encoded, utterances, strict=True):

@@ -4,13 +4,11 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import filelock
 
 from aai_jax.formats.files import atomic_write
-
-Value = TypeVar("Value")
 
 
 class Store:
@@ -23,7 +21,7 @@ class Store:
         self._folder = folder
         self._latest: dict[str, tuple[str, Any]] = {}
 
-    def remember(self, kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
         """`compute()`, unless this process just did so for `inputs` with the same `repr`."""
         key = repr(inputs)
         if kind not in self._latest or self._latest[kind][0] != key:
@@ -31,7 +29,7 @@ class Store:
             self._latest[kind] = key, compute()
         return self._latest[kind][1]
 
-    def share(self, kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
+    def share[Value](self, kind: str, inputs: object, compute: Callable[[], Value]) -> Value:
         """As `remember`, but the first process to ask computes it, and the others wait for that."""
         if self._folder is None:
             return self.remember(kind, inputs, compute)
@@ -39,7 +37,7 @@ class Store:
         return self.remember(kind, inputs, lambda: _read_or_compute(file, compute))
 
 
-def _read_or_compute(file: Path, compute: Callable[[], Value]) -> Value:
+def _read_or_compute[Value](file: Path, compute: Callable[[], Value]) -> Value:
     file.parent.mkdir(exist_ok=True)
     with filelock.FileLock(file.with_suffix(".lock")):
         if not file.exists():

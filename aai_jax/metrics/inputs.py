@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from jax.typing import ArrayLike
 
-AnyArray: TypeAlias = jax.Array | np.ndarray
+AnyArray = jax.Array | np.ndarray
 
 _IMPLIED_RANGES = {np.dtype(np.uint8): 255.0, np.dtype(np.uint16): 65535.0}
 _MAX_CHANNELS = 4

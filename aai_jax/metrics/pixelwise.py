@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from .numerics import safe_divide, safe_sqrt
 if TYPE_CHECKING:
     from jaxtyping import Array, ArrayLike, Float
 
-Axis: TypeAlias = int | tuple[int, ...] | None
+type Axis = int | tuple[int, ...] | None
 
 _IMAGE = (-2, -1)
 _COLOUR_IMAGE = (-3, -2, -1)

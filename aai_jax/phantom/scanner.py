@@ -53,7 +53,8 @@ def coverage(
         minlength=np.prod(shape),
     )
     running_sum = np.triu(np.ones((width + 2, width), np.float32))
-    return np.minimum(np.abs(rises.astype(np.float32).reshape(shape)[:, :height] @ running_sum), 1)
+    covered = rises.astype(np.float32).reshape(shape)[:, :height] @ running_sum
+    return np.abs(covered).clip(max=1)
 
 
 def _in_short_steps(outline: np.ndarray) -> np.ndarray:

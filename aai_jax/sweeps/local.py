@@ -11,12 +11,11 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 Environment = dict[str, str]
-Item = TypeVar("Item")
 
 _TICK_SECONDS = 1
 
@@ -61,7 +60,7 @@ def _die_with_parent() -> None:
         os._exit(1)
 
 
-def run_each(
+def run_each[Item](
     function: Callable[[Item], None],
     items: Sequence[Item],
     environments: Sequence[Environment],

@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError
@@ -19,15 +19,13 @@ import aai_jax
 from aai_jax.errors import InputError
 from aai_jax.sweeps import Slurm
 
-Item = TypeVar("Item")
-
 _MOST_TIMEOUTS = 20
 _LONGEST_PAUSE_SECONDS = 30  # Between looks at the queue, which all of a cluster's users share.
 _MOST_FAILED_LOOKS = 5
 
 
 @dataclasses.dataclass
-class _Requeued(submitit.helpers.Checkpointable, Generic[Item]):
+class _Requeued[Item](submitit.helpers.Checkpointable):
     """Has no state to save: a run resumes from its own checkpoint."""
 
     function: Callable[[Item], None]
@@ -47,7 +45,7 @@ class Queue:
         self.logs, self._settings = sweep_folder.resolve() / "slurm", settings
         self.name = f"aai-jax-{hashlib.sha256(bytes(self.logs)).hexdigest()[:8]}"
 
-    def submit(self, function: Callable[[Item], None], items: Sequence[Item]) -> None:
+    def submit[Item](self, function: Callable[[Item], None], items: Sequence[Item]) -> None:
         executor = submitit.SlurmExecutor(self.logs, max_num_timeout=_MOST_TIMEOUTS)
         executor.update_parameters(job_name=self.name, **parameters(self._settings))
         # The sweep may itself be a job, whose variables the trials must not inherit.

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from aai_jax.sweeps.results import Result
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 Unit = Literal["speaker", "seed", "recording"]
 Pair = tuple[Result, Result]
 
@@ -123,7 +121,9 @@ def _estimate(gaps: np.ndarray, scores: Sequence[str]) -> dict[str, Estimate]:
     return dict(zip(scores, map(Estimate.of, gaps.T.tolist()), strict=True))
 
 
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group_by[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     """In the order in which each key first comes."""
     groups: dict[Key, list[Item]] = {}
     for item in items:

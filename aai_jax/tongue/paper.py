@@ -71,7 +71,8 @@ class _Loss:
         _key: Key | None,
     ) -> Float[Array, " batch"]:
         inputs, targets = pairs[:, indices]
-        return jnp.mean((self.network.apply({"params": params}, inputs) - targets) ** 2, axis=-1)
+        outputs = jnp.asarray(self.network.apply({"params": params}, inputs))
+        return jnp.mean((outputs - targets) ** 2, axis=-1)
 
 
 class Stacker:

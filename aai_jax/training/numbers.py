@@ -5,14 +5,13 @@ part that has such fields. Zero is never traced, since it leaves the work out al
 """
 
 import dataclasses
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jaxtyping import Array, Float
 
 Number = int | float | Float[Array, ""]
 Numbers = dict[str, Any]  # By field: a number, or the numbers of a part.
-Part = TypeVar("Part")
 
 
 def numbers_of(part: object) -> Numbers:
@@ -24,7 +23,7 @@ def numbers_of(part: object) -> Numbers:
     }
 
 
-def with_numbers(part: Part, numbers: Numbers) -> Part:
+def with_numbers[Part](part: Part, numbers: Numbers) -> Part:
     changes = {
         name: with_numbers(getattr(part, name), value) if isinstance(value, dict) else value
         for name, value in numbers.items()

@@ -7,7 +7,7 @@ from aai_jax.formats import containers, video
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.corpus import find_corpus, read_corpus
 from aai_jax.formats.files import atomic_write, write_csv
-from aai_jax.formats.video import read_video, write_video
+from aai_jax.formats.video import read_comment, read_video, write_video
 from tests.media import ramp, save_sound, save_video, tone
 
 
@@ -106,3 +106,10 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
 def test_text_in_a_table_cannot_become_a_formula(tmp_path):
     write_csv(tmp_path / "a.csv", ["name", "value"], [["=1+1", -2.5], ["@x", np.nan]])
     assert (tmp_path / "a.csv").read_text() == "name,value\n'=1+1,-2.5\n'@x,\n"
+
+
+def test_a_tag_that_is_not_utf8_does_not_stop_a_video(tmp_path):
+    path, frames = tmp_path / "a.avi", np.zeros((3, 8, 8), np.uint8)
+    write_video(path, frames, 25, comment="Csapo")
+    path.write_bytes(path.read_bytes().replace(b"Csapo", "Csapó".encode("latin-1")))
+    assert read_comment(path).startswith("Csap") and len(read_video(path).frames) == 3

@@ -15,7 +15,7 @@ import numpy as np
 
 Tensors = dict[str, Callable[[], np.ndarray]]
 
-_DTYPES = {
+_DTYPES: dict[str, Any] = {
     "FloatStorage": np.float32,
     "HalfStorage": np.float16,
     "BFloat16Storage": jnp.bfloat16,

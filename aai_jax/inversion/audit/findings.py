@@ -1,11 +1,10 @@
 """What an audit says of a recording. Times are seconds on the video's clock."""
 
 import dataclasses
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
-Time = TypeVar("Time", float, np.ndarray)
 Kind = Literal[
     "offset",
     "step",
@@ -42,7 +41,7 @@ class Segment:
     offset_s: float
     drift: float = 0.0
 
-    def offset_at(self, time: Time) -> Time:
+    def offset_at[Time: (float, np.ndarray)](self, time: Time) -> Time:
         return self.offset_s + self.drift * (time - (self.start + self.end) / 2)
 
 

@@ -99,7 +99,7 @@ class Template:
         scores = np.fft.irfft2(np.fft.rfft2(image) * self._spectrum, image.shape)
         down, right = (np.arange(-int(_REACH * n), int(_REACH * n) + 1) for n in image.shape)
         row, column = divmod(scores[np.ix_(down, right)].argmax(), len(right))
-        return right[column], down[row]
+        return int(right[column]), int(down[row])
 
     @functools.cached_property
     def _spectrum(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from aai_jax.inversion.level import LevelModel
 from aai_jax.jobs.inversion.feature_cache import Arrays, cached, digest
 from aai_jax.progress import progress
 from aai_jax.threads import two_at_a_time
-
-Result = TypeVar("Result")
 
 # A voice should last long enough to be normalised away, but a short corpus needs many voices too.
 _SECONDS_PER_VOICE, _ENOUGH_VOICES = (6, 25), 64
@@ -106,7 +104,9 @@ class Extractor:
 
         return self._each(of, sounds)
 
-    def _each(self, function: Callable[[Sound], Result], sounds: Sequence[Sound]) -> list[Result]:
+    def _each[Result](
+        self, function: Callable[[Sound], Result], sounds: Sequence[Sound]
+    ) -> list[Result]:
         in_threads = map if self._front_end.uses_every_core else two_at_a_time
         results = in_threads(function, streamed(sounds))
         return list(progress(results, "features", total=len(sounds)))
