@@ -1,4 +1,4 @@
-"""The unit of data: sound and MRI frames on one clock."""
+"""The unit of data: sound, and MRI frames or sensor tracks, on one clock."""
 
 import dataclasses
 import re
@@ -26,9 +26,19 @@ class Phone(NamedTuple):
     word: str = ""
 
 
+class Channel(NamedTuple):
+    """One track, such as a sensor's x. Its `unit` is "" unless the data or a setting states it."""
+
+    name: str
+    unit: str = ""
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """Mono sound in -1..1 at `SAMPLE_RATE`, and frames of which the k-th is at k / frame_rate."""
+    """Mono sound in -1..1 at `SAMPLE_RATE`, and frames of which the k-th is at k / frame_rate.
+
+    With `channels`, the frames are tracks: float32 `[time, channels]`, with NaN in their gaps.
+    """
 
     name: str
     audio: np.ndarray  # Floats, [samples]. `check` says what is wrong with any other array.
@@ -37,6 +47,7 @@ class Recording:
     phones: tuple[Phone, ...] = ()
     simulated: bool = False  # Marks any corpus that it joins.
     speaker: str = ""  # In lower case. Only a corpus of several speakers needs it.
+    channels: tuple[Channel, ...] = ()
 
     def __post_init__(self) -> None:
         if self.speaker != "":
@@ -94,11 +105,17 @@ class Recording:
     def check(self, *, read_sound: bool = True) -> None:
         """Raises an InputError unless the arrays are what this class describes."""
         frames = self.frames
-        if np.ndim(frames) != 3 or not np.size(frames):
+        if self.channels:
+            if np.shape(frames)[1:] != (len(self.channels),) or not np.size(frames):
+                raise InputError(
+                    f"{self.name}: tracks must be [time, {len(self.channels)} channels], "
+                    f"not {list(np.shape(frames))}"
+                )
+        elif np.ndim(frames) != 3 or not np.size(frames):
             raise InputError(
                 f"{self.name}: frames must be [time, height, width], not {list(np.shape(frames))}"
             )
-        if getattr(frames, "dtype", "") != np.uint8:
+        elif getattr(frames, "dtype", "") != np.uint8:
             raise InputError(
                 f"{self.name}: frames must be uint8; Recording.from_arrays converts other types"
             )
@@ -114,14 +131,12 @@ class Recording:
     def cut(self, first: int, stop: int, name: str | None = None) -> "Recording":
         """Frames `first` to `stop`, with their sound and labels."""
         start, end = first / self.frame_rate, stop / self.frame_rate
-        return Recording(
-            self.name if name is None else name,
-            self.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)],
-            self.frames[first:stop],
-            self.frame_rate,
-            crop_phones(self.phones, start, end),
-            self.simulated,
-            self.speaker,
+        return dataclasses.replace(
+            self,
+            name=self.name if name is None else name,
+            audio=self.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)],
+            frames=self.frames[first:stop],
+            phones=crop_phones(self.phones, start, end),
         )
 
     def trimmed(self) -> "Recording":

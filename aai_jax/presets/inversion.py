@@ -16,6 +16,9 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "leave_out": "",  # Speakers who do not train, though their test texts stay out.
                 "train_minutes": 0.0,  # Of each speaker's training split; 0: all of it.
                 "include": "",  # A glob over the videos' names.
+                "target": "",  # "video" or "tracks". Empty: tracks only where there is no video.
+                "channels": "",  # Which tracks, and their names where the files have none.
+                "unit": "",  # Of tracks whose files state none, such as "mm".
                 "frame_rate": 0.0,  # 0: as the videos' headers say.
                 "repair": False,
                 "allow_mixed": False,  # Train even if the frames seem to show several speakers.
