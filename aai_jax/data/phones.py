@@ -31,6 +31,11 @@ _SYMBOLS = {
     }.items()
     for symbol in symbols
 }
+_CLOSURES = {  # Where stops and nasals close: their ARPAbet labels, and their IPA and SAMPA symbols.
+    "lips": ("p b m pcl bcl em", "pbmɓ"),
+    "tongue_tip": ("t d n tcl dcl en", "tdnɗ"),
+    "tongue_body": ("k g ng kcl gcl eng", "kgɡŋNɠ"),
+}
 
 
 def is_silence(label: str) -> bool:
@@ -62,6 +67,18 @@ def phone_class(label: str, among: Collection[str] = ()) -> str:
         return _ARPABET[bare.lower()]
     first = bare[:1]
     return _SYMBOLS.get(first) or _SYMBOLS.get(unicodedata.normalize("NFD", first)[:1], "other")
+
+
+def closure_place(label: str, among: Collection[str] = ()) -> str:
+    """What closes in a stop or a nasal: "lips", "tongue_tip" or "tongue_body". Otherwise ""."""
+    bare = without_stress(label)
+    if phone_class(label, among) not in ("stop", "nasal"):
+        return ""
+    is_arpabet = bare.lower() in _ARPABET and (len(bare) > 1 or _is_arpabet(among))
+    for place, (labels, symbols) in _CLOSURES.items():
+        if bare.lower() in labels.split() if is_arpabet else bare[0] in symbols:
+            return place
+    return ""
 
 
 def _is_arpabet(labels: Collection[str]) -> bool:

@@ -32,6 +32,10 @@ class Channel(NamedTuple):
     name: str
     unit: str = ""
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Recording:

@@ -35,7 +35,10 @@ def fit_length(
 def retime(
     rows: Real[np.ndarray, "given *columns"], rate: float, new_rate: float, count: int
 ) -> Real[np.ndarray, "count *columns"]:
-    """The rows at the times k / new_rate. Where those are fewer, each averages its neighbours."""
+    """The rows at the times k / new_rate. Where those are fewer, each averages its neighbours.
+
+    A value is NaN where most of what it would average is NaN.
+    """
     if rate == new_rate:
         return rows[:count]
     stride = rate / new_rate
@@ -43,7 +46,14 @@ def retime(
     near = positions.astype(int)[:, None] + np.arange(-int(radius), int(radius) + 2)
     weights = np.maximum(1 - abs(near - positions[:, None]) / radius, 0).astype(np.float32)
     weights /= weights.sum(axis=1, keepdims=True)
-    return np.einsum("tn,tn...->t...", weights, rows.take(near, axis=0, mode="clip"))
+
+    def averaged(values: np.ndarray) -> np.ndarray:
+        return np.einsum("tn,tn...->t...", weights, values.take(near, axis=0, mode="clip"))
+
+    if (known := np.isfinite(rows)).all():
+        return averaged(rows)
+    share = averaged(known)
+    return averaged(np.where(known, rows, 0)) / np.where(share >= 0.5, share, np.nan)
 
 
 def excerpt(audio: Float[np.ndarray, " samples"], start: int, stop: int) -> Float[np.ndarray, " n"]:

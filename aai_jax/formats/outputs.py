@@ -10,7 +10,7 @@ from pathlib import Path
 from aai_jax.errors import InputError
 
 SCORES = ("metrics.json", "scores.csv")
-_FIGURES = ("frames", "scores_over_time", "loss", "shapes", "speakers")
+_FIGURES = ("frames", "scores_over_time", "loss", "shapes", "speakers", "consonants", "tracks")
 _TONGUE_FIGURES = ("figure4_structures", "figure5_models", "figure6_maps")
 REPORT = (
     "report.html",

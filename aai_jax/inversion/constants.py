@@ -58,10 +58,8 @@ class StillFrames(NamedTuple):
     speech: Float[np.ndarray, "height width"]
 
     @classmethod
-    def of(cls, utterances: Sequence[Utterance], mean: np.ndarray | None = None) -> "StillFrames":
-        """`mean` saves computing that again."""
-        if mean is None:
-            mean = mean_frame(each.recording.frames for each in utterances)
+    def of(cls, utterances: Sequence[Utterance]) -> "StillFrames":
+        mean = mean_frame(each.recording.frames for each in utterances)
         if not any(each.is_speech.any() for each in utterances):
             return cls(mean, mean)
         return cls(mean, mean_frame(each.recording.frames[each.is_speech] for each in utterances))
@@ -71,7 +69,7 @@ class Constants(NamedTuple):
     """Measured on a speaker's training split, rather than learnt."""
 
     target: Target
-    mean_speech_frame: Float[np.ndarray, "height width"]
+    mean_speech_frame: Float[np.ndarray, "*frame"]
     voice: Voice
     levels: LevelModel | None = None  # Format 1 has none, and takes every clip for speech.
     speaker_frames: Float[np.ndarray, "heads 2 height width"] | None = None  # Of a mixed corpus.
@@ -85,7 +83,7 @@ class Constants(NamedTuple):
         target = Target.fit([each.recording.frames for each in train], components)
         return cls(
             target=target,
-            mean_speech_frame=StillFrames.of(train, np.asarray(target.mean)).speech,
+            mean_speech_frame=target.mean_of(it.recording.frames[it.is_speech] for it in train),
             voice=Voice.fit((each.recording.audio, each.level_db) for each in streamed(train)),
             levels=levels,
             speaker_frames=_frames_of_each_head(train),

@@ -14,7 +14,7 @@ from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.scoring import FrameScores
 from aai_jax.inversion.targets import PerFrame
 
-_SECONDS = 12  # Enough to judge by, in a page that stays a few megabytes.
+SECONDS = 12  # Enough to judge by, in a page that stays a few megabytes.
 
 
 class Example(NamedTuple):
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
     @classmethod
     def of(cls, model: InversionModel, utterance: Utterance, scores: FrameScores) -> "Example":
-        shown = slice(round(_SECONDS * model.frame_rate))
+        shown = slice(round(SECONDS * model.frame_rate))
         real = to_uint8(np.asarray(scale_frames(utterance.recording.frames[shown])))
         blocks = model.predict_blocks(utterance.inputs, len(real))
         predicted = np.concatenate([to_uint8(block) for block in blocks])

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from aai_jax.data.waveforms import Audio
+from aai_jax.inversion.level import Spectra
 from aai_jax.inversion.speech import Voice, seconds_of, speech_spectra
 
 UNKNOWN_DISTANCE = 1.6  # A generous guess, for a run that did not measure its own voice.
 # A training voice stays below this multiple of its distance on the validation split. A short clip
 # says few things, so it is allowed a further multiple, divided by the root of its seconds.
 _MARGIN, _SHORT_CLIP_MARGIN = 1.12, 0.4
+_QUITE_STRANGE = 1.5  # Times that limit. Other people's voices lie about here, or further out.
 # The least and the most of its r2 that a model kept on other voices, by whether its voices were
 # changed in training. docs/voices.md has the measurements.
 _KEPT = {True: (0.6, 0.95), False: (0.0, 0.6)}
@@ -36,13 +38,25 @@ class Familiarity(NamedTuple):
                 "The sound is silent or holds only background noise, which is far from what the "
                 "model was trained on. The prediction shows a pause."
             ]
-        nearest = min(each.voice.distance(spectra) / each.usual_distance for each in self.known)
-        if nearest < _MARGIN + _SHORT_CLIP_MARGIN / np.sqrt(seconds_of(spectra)):
+        if self._strangeness(spectra) < 1:
             return []
         return [
             "The voice, microphone or noise is far from what the model was trained on. "
             f"{self._expectation()} {self._advice()}"
         ]
+
+    def share_lost(self, audio: Audio, level_db: float) -> float:
+        """How much of its r2 the model is expected to lose on this voice."""
+        spectra = speech_spectra(audio, level_db)
+        if not len(spectra):
+            return 0.0
+        usual_loss = 1 - np.mean(_KEPT[self.follows_any_voice])
+        return float(np.interp(self._strangeness(spectra), (1, _QUITE_STRANGE), (0, usual_loss)))
+
+    def _strangeness(self, spectra: Spectra) -> float:
+        """The distance from the nearest known voice. Above 1, the voice is an unfamiliar one."""
+        nearest = min(each.voice.distance(spectra) / each.usual_distance for each in self.known)
+        return float(nearest / (_MARGIN + _SHORT_CLIP_MARGIN / np.sqrt(seconds_of(spectra))))
 
     def _expectation(self) -> str:
         least, most = _KEPT[self.follows_any_voice]

@@ -37,6 +37,7 @@ class Problem(NamedTuple):
     Attributes:
         target: The first speaker's.
         start: The variables of a trained network, to begin from.
+        codes: How many numbers that network gives, if the target needs another count.
     """
 
     network: nn.Module
@@ -45,6 +46,7 @@ class Problem(NamedTuple):
     train: Sequence[Sequence[Utterance]]
     valid: Sequence[Sequence[Utterance]]
     start: PyTree = None
+    codes: int = 0
 
 
 def set_up(
@@ -60,7 +62,7 @@ def set_up(
     if problem.train[0][0].other_voices is not None:
         variation = Variation(*analyser.front_end.spectra_and_bands(analyser.rate))
         objective = dataclasses.replace(objective, variation=variation)
-    data = _data(config, problem, objective.needs_frames)
+    data = _data(config, problem, objective.needs_frames and problem.target.is_image)
     recipe = _recipe(config, objective, data.train.batches, optimizer, problem.start is not None)
     key, learning_rate = jax.random.PRNGKey(config.seed), config.train.learning_rate
 
@@ -144,7 +146,8 @@ def _start(
     problem: Problem, recipe: Recipe, data: Data, key: Key, learning_rate: float
 ) -> TrainState:
     init_key, train_key = jax.random.split(key)
-    shape, speakers = problem.target.output_shape, len(problem.train)
+    shape = (problem.codes,) if problem.codes else problem.target.output_shape
+    speakers = len(problem.train)
     width = data.train.arrays.features.shape[1]
     variables = networks.initialise(problem.network, width, shape, init_key)
     if problem.start is not None:

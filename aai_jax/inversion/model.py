@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from flax.errors import FlaxError
 from jaxtyping import Array, Float, Int, PyTree
 from numpy.typing import ArrayLike
 
+from aai_jax.data.recording import Channel
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio, standard_waveform
 from aai_jax.devices import block_size
 from aai_jax.errors import InputError
@@ -24,15 +24,18 @@ from aai_jax.inversion.analyser import Analyser
 from aai_jax.inversion.constants import Constants
 from aai_jax.inversion.familiarity import Familiarity
 from aai_jax.inversion.front_ends import Features
-from aai_jax.inversion.images import Images
+from aai_jax.inversion.intervals import Cues, Estimate, Intervals, Values, cues_of
 from aai_jax.inversion.networks import layers
-from aai_jax.inversion.targets import Target
+from aai_jax.inversion.speech import loudness
+from aai_jax.inversion.targets import Target, Tracks
 
 log = logging.getLogger(__name__)
 
 # One compiled shape serves every length of sound.
 _CPU_BLOCK_FRAMES, _ACCELERATOR_BLOCK_FRAMES = 128, 1024
 _PROBES = 16
+
+Frames = Float[np.ndarray, "_time ..."]  # Images, or a row of tracks for each frame.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,6 +75,8 @@ class InversionModel:
         name: The speaker's name, or "".
         speaker: Describes them, for a reader.
         layer: Their own output layer, if the network was ever shared.
+        channels: What the columns of a model of tracks are. A model of MRI has none.
+        measures: The model of tracks that a run learnt from its wall, if it did.
     """
 
     trunk: Trunk
@@ -81,6 +86,9 @@ class InversionModel:
     speaker: str = ""
     layer: PyTree = None
     familiarity: Familiarity | None = None
+    channels: tuple[Channel, ...] = ()
+    intervals: Intervals | None = None
+    measures: "InversionModel | None" = None
 
     def __repr__(self) -> str:
         return f"InversionModel({type(self.network).__name__}, of {self.speaker})"
@@ -105,38 +113,74 @@ class InversionModel:
     def speakers(self) -> dict[str, "InversionModel"]:
         return {self.name: self}
 
-    def predict(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Images:
-        """Frames in 0..1 at `frame_rate`, for sound in -1..1. Frame k is at k / frame_rate."""
+    def predict(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Frames:
+        """Images in 0..1, or tracks, for sound in -1..1. Frame k is at k / frame_rate."""
+        waveform, inputs = self._analysed(audio, sample_rate, speaker)
+        return self.frames(inputs, self.frame_count(waveform))
+
+    def predict_tracks(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Estimate:
+        """The tracks with their 80% intervals. For a model of MRI, these are its measures."""
+        if not (self.channels or self.measures):
+            raise InputError("this model has no tracks or measures; train it with shapes.wall")
+        waveform, inputs = self._analysed(audio, sample_rate, speaker)
+        return (self.measures or self).estimate(inputs, waveform, self.frame_count(waveform))
+
+    def _analysed(self, audio: ArrayLike, rate: float, speaker: str) -> tuple[Audio, Features]:
         choose_speaker(list(self.speakers), speaker)
-        waveform = standard_waveform(audio, sample_rate)
+        waveform = standard_waveform(audio, rate)
         inputs, warnings = self.analyse(waveform)
         for warning in warnings:
             log.warning("Warning: %s", warning)
-        images = np.empty((self.frame_count(waveform), *self.image_shape), np.float32)
-        done = 0
-        for block in self.predict_blocks(inputs, len(images)):
-            images[done : done + len(block)] = block
+        return waveform, inputs
+
+    def frames(self, inputs: Features, count: int) -> Frames:
+        frames, done = np.empty((count, *self.image_shape), np.float32), 0
+        for block in self.predict_blocks(inputs, count):
+            frames[done : done + len(block)] = block
             done += len(block)
-        return images
+        return frames
+
+    def estimate(self, inputs: Features, audio: Audio, count: int) -> Estimate:
+        """So many frames of tracks. An unfamiliar voice widens their intervals."""
+        if self.intervals is None:
+            raise InputError("this run has no intervals yet; run its training command to the end")
+        level_db, decode = self.level_db(audio), self.constants.target.decode
+        standard, cues = self.standard_tracks(inputs, audio, level_db, count)
+        lost = self.familiarity.share_lost(audio, level_db) if self.familiarity else 0.0
+        half = self.intervals.half_widths(cues, lost)
+        bounds = (np.asarray(decode(standard + side * half), np.float32) for side in (0, -1, 1))
+        return Estimate(self.channels, *bounds)
+
+    def standard_tracks(
+        self, inputs: Features, audio: Audio, level_db: float, count: int
+    ) -> tuple[Values, Cues]:
+        """The prediction in standard units, and the cues to how far it is off."""
+        target = self.constants.target
+        assert isinstance(target, Tracks)
+        standard = target.standardise(self.frames(inputs, count))
+        heard = loudness(audio, self.frame_rate, level_db, count)
+        return standard, cues_of(standard, heard, self.frame_rate)
+
+    def level_db(self, audio: Audio) -> float:
+        return self.constants.levels.level_db(audio) if self.constants.levels else 0.0
 
     def frame_count(self, audio: Audio) -> int:
         return frame_count(len(audio), SAMPLE_RATE, self.frame_rate)
 
     def analyse(self, audio: Audio) -> tuple[Features, list[str]]:
         """The network's inputs for sound at `SAMPLE_RATE`, and any reasons to distrust it."""
-        analyser, levels = self.trunk.analyser, self.constants.levels
-        level_db = levels.level_db(audio) if levels else 0.0
+        analyser, level_db = self.trunk.analyser, self.level_db(audio)
         rows = analyser.front_end(audio, analyser.rate, level_db)
         warnings = self.familiarity.warnings(audio, level_db) if self.familiarity else []
         return analyser.inputs(rows), warnings or analyser.warnings(rows)
 
-    def predict_blocks(self, inputs: Features, frames: int) -> Iterator[Images]:
+    def predict_blocks(self, inputs: Features, frames: int) -> Iterator[Frames]:
         """So many frames, a block at a time, so that any length fits in memory."""
         return (images[: frames - times[0]] for times, images in self.padded_blocks(inputs, frames))
 
     def padded_blocks(
         self, inputs: Features, frames: int
-    ) -> Iterator[tuple[Int[np.ndarray, " block"], Images]]:
+    ) -> Iterator[tuple[Int[np.ndarray, " block"], Frames]]:
         """Frame numbers and frames, in blocks of one size: the last runs on past the end."""
         on_a_cpu = getattr(self.network, "frames_at_once", _CPU_BLOCK_FRAMES)
         at_once = block_size(on_a_cpu, _ACCELERATOR_BLOCK_FRAMES)
@@ -165,10 +209,9 @@ class InversionModel:
         scaler, random = self.trunk.analyser.scaler, np.random.RandomState(0)  # A fixed stream.
         noise = random.standard_normal((_PROBES, len(scaler.feature_mean))).astype(np.float32)
         inputs = scaler.standardise(scaler.feature_mean + scaler.feature_scale * noise)
-        images = np.concatenate(list(self.predict_blocks(inputs, _PROBES)))
-        motion = images - self.constants.target.mean
+        motion = (self.frames(inputs, _PROBES) - self.constants.target.mean).reshape(_PROBES, -1)
         signs = random.choice([-1.0, 1.0], motion.shape)
-        return (motion * signs).sum(axis=(1, 2)) / math.sqrt(motion[0].size)
+        return (motion * signs).sum(axis=1) / math.sqrt(motion[0].size)
 
     @functools.cached_property
     def _on_device(self) -> tuple[PyTree, Target]:
@@ -184,10 +227,14 @@ class ManySpeakerModel:
     def __repr__(self) -> str:
         return f"ManySpeakerModel({', '.join(self.speakers)})"
 
-    def predict(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Images:
+    def predict(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Frames:
         """The vocal tract of `speaker`, at their own image size and frame rate."""
         chosen = choose_speaker(list(self.speakers), speaker)
         return self.speakers[chosen].predict(audio, sample_rate)
+
+    def predict_tracks(self, audio: ArrayLike, sample_rate: float, speaker: str = "") -> Estimate:
+        chosen = choose_speaker(list(self.speakers), speaker)
+        return self.speakers[chosen].predict_tracks(audio, sample_rate)
 
 
 Model = InversionModel | ManySpeakerModel
@@ -224,8 +271,8 @@ def _predict(
 
 
 @jax.jit
-def _decode(target: Target, outputs: Float[Array, "frames ..."]) -> Float[Array, "frames h w"]:
-    return jnp.clip(target.decode(outputs), 0, 1)
+def _decode(target: Target, outputs: Float[Array, "frames ..."]) -> Float[Array, "frames ..."]:
+    return target.predicted(outputs)
 
 
 def block_frames() -> int:

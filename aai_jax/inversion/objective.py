@@ -11,8 +11,8 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from aai_jax.errors import InputError
 from aai_jax.inversion import networks, output_layers
 from aai_jax.inversion.clips import Clips
-from aai_jax.inversion.images import scale_frames
 from aai_jax.inversion.structural import cw_ssim_loss, ssim_loss
+from aai_jax.inversion.targets import Target
 from aai_jax.inversion.variation import Variation
 from aai_jax.training.loop import Extras, Key, Losses
 from aai_jax.training.losses import ExampleLoss, with_extras
@@ -62,10 +62,9 @@ class Objective:
         inside, extras = clips.mask(chosen), Extras()
 
         if self.needs_frames:
-            predicted = jnp.asarray(clips.target.decode(outputs))
-            real = jnp.broadcast_to(scale_frames(encoded["frames"]), predicted.shape)
+            predicted, real = clips.target.for_loss(outputs, encoded)
         if self.loss:
-            values, extras = _for_each_clip(self.loss, predicted, real, inside)
+            values, extras = _for_each_clip(self.loss, predicted, real, inside, clips.target)
         else:
             values = clips.target.squared_error(outputs, encoded).mean(axis=-1, where=inside)
         for weight, term in ((self.ssim, ssim_loss), (self.cw_ssim, cw_ssim_loss)):
@@ -80,9 +79,10 @@ class Objective:
 
 def _for_each_clip(
     loss: ExampleLoss,
-    predicted: Float[Array, "*clips time height width"],
-    real: Float[Array, "*clips time height width"],
+    predicted: Float[Array, "*frames"],
+    real: Float[Array, "*frames"],
     inside: Bool[Array, "batch time"],
+    target: Target,
 ) -> tuple[Float[Array, " all_clips"], Extras]:
     """A user's loss, without the frames by which a clip overhangs its recording."""
 
@@ -97,9 +97,11 @@ def _for_each_clip(
                 )
             return values.reshape(len(inside), -1).mean(axis=1).mean(where=inside)
 
-        result = loss(jnp.where(inside[:, None, None], predicted, real), real)
+        result = loss(
+            jnp.where(jnp.expand_dims(inside, range(1, real.ndim)), predicted, real), real
+        )
         return jax.tree.map(mean, with_extras(result))
 
-    inside = jnp.broadcast_to(inside, real.shape[:-2])
+    inside = jnp.broadcast_to(inside, real.shape[: -target.mean.ndim])
     clips = (jax.lax.collapse(each, 0, inside.ndim - 1) for each in (predicted, real, inside))
     return jax.vmap(one_clip)(*clips)

@@ -44,13 +44,18 @@ def apply(
 
 def solve(network: nn.Module, variables: PyTree, data: Data) -> Layers:
     """The layers that best turn a trained network's outputs into each speaker's coefficients."""
-    train, valid = (_moments(network, variables, each) for each in (data.train, data.valid))
-    solved = np.array([regression.solve([train[each]], valid[each]) for each in sorted(train)])
+    splits = data.train, data.valid
+
+    def solve_for(columns: Int[np.ndarray, " columns"]) -> np.ndarray:
+        train, valid = (_moments(network, variables, each, columns) for each in splits)
+        return np.array([regression.solve([train[each]], valid[each]) for each in sorted(train)])
+
+    solved = regression.around_gaps([it.arrays.encoded["coefficients"] for it in splits], solve_for)
     return {"kernel": solved[:, :-1], "bias": solved[:, -1]}
 
 
 def _moments(
-    network: nn.Module, variables: PyTree, examples: Examples
+    network: nn.Module, variables: PyTree, examples: Examples, columns: Int[np.ndarray, " columns"]
 ) -> dict[int, regression.Moments]:
     clips, weights = examples.arrays, np.asarray(examples.weights)
     speakers, totals = np.asarray(clips.speaker), dict[int, regression.Moments]()
@@ -61,7 +66,8 @@ def _moments(
             rows = inside & (weights[clip] > 0)
             x = np.pad(codes[rows], ((0, 0), (0, 1)), constant_values=1)
             speaker = int(speakers[clip])
-            totals[speaker] = totals.get(speaker, 0) + regression.moments(x, targets[rows])
+            moments = regression.moments(x, targets[rows][:, columns])
+            totals[speaker] = totals.get(speaker, 0) + moments
     return totals
 
 

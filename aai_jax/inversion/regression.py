@@ -1,9 +1,10 @@
 """Ridge regression from sums of products, with its penalty chosen on held-out data."""
 
-from collections.abc import Sequence
+import collections
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import ArrayLike, Float, Int
 
 Moments = Float[np.ndarray, "_inputs _columns"]  # X'X beside X'Y.
 
@@ -11,7 +12,25 @@ _PENALTIES = np.logspace(-6, 0, 13)  # As shares of the inputs' total variance.
 
 
 def moments(x: Float[np.ndarray, "rows inputs"], y: Float[np.ndarray, "rows outputs"]) -> Moments:
+    """Rows with a gap in `y` are left out."""
+    whole = np.isfinite(y).all(axis=1)
+    x, y = x[whole], y[whole]
     return np.hstack([x.T @ x, x.T @ y]).astype(np.float64)
+
+
+def around_gaps(
+    targets: Sequence[Float[ArrayLike, "_rows outputs"]],
+    solve_for: Callable[[Int[np.ndarray, " _columns"]], np.ndarray],
+) -> Float[np.ndarray, "... outputs"]:
+    """Solves columns together if they have the same gaps, so that no gap costs another its rows."""
+    known = np.concatenate([np.isfinite(each) for each in targets])
+    groups = collections.defaultdict(list)
+    for column in np.flatnonzero(known.any(axis=0)):
+        groups[np.packbits(known[:, column]).tobytes()].append(column)
+    solved = np.concatenate([solve_for(np.array(it)) for it in groups.values()], axis=-1)
+    kernel = np.zeros((*solved.shape[:-1], known.shape[1]), np.float32)
+    kernel[..., np.concatenate(list(groups.values()))] = solved
+    return kernel
 
 
 def solve(folds: Sequence[Moments], valid: Moments) -> Float[np.ndarray, "inputs outputs"]:
@@ -27,7 +46,8 @@ def solve(folds: Sequence[Moments], valid: Moments) -> Float[np.ndarray, "inputs
 def _kernels(moments: Moments) -> Float[np.ndarray, "penalties inputs outputs"]:
     gram, cross = np.hsplit(moments, [len(moments)])
     variances, axes = np.linalg.eigh(gram)
-    shrunk = axes.T @ cross / (variances + _PENALTIES[:, None] * variances.sum())[..., None]
+    penalties = _PENALTIES[:, None] * (variances.sum() or 1)  # A fold may hold only gaps.
+    shrunk = axes.T @ cross / (variances + penalties)[..., None]
     return axes @ shrunk
 
 

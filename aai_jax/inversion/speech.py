@@ -33,6 +33,14 @@ def speech_mask(recording: Recording, level_db: float) -> Bool[np.ndarray, " fra
     return _is_speech(features.clock.fit_length(spectra, len(recording.frames)))
 
 
+def loudness(
+    audio: Audio, rate: float, level_db: float, frames: int
+) -> Float[np.ndarray, " frames"]:
+    """From 0, in a pause, to 1 at the level of speech."""
+    spectra = features.clock.fit_length(_spectra(audio, rate, level_db), frames)
+    return np.interp(frame_levels_db(spectra), (-SPEECH_RANGE_DB, 0), (0, 1))
+
+
 def _spectra(audio: Audio, rate: float, level_db: float) -> Spectra:
     return features.log_mel(audio, SAMPLE_RATE, rate, BANDS, level_db=level_db)
 

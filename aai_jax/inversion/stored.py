@@ -1,6 +1,9 @@
 """A model as its run folder holds it: arrays in a checkpoint, and facts in `config.json`."""
 
+import dataclasses
+import operator
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -8,12 +11,16 @@ import numpy as np
 from flax import linen as nn
 from jaxtyping import PyTree
 
+from aai_jax.data.recording import Channel
 from aai_jax.errors import InputError
 from aai_jax.inversion import front_ends, networks, output_layers
 from aai_jax.inversion.analyser import Analyser, Scaler
 from aai_jax.inversion.constants import Constants
 from aai_jax.inversion.familiarity import UNKNOWN_DISTANCE, Familiarity, KnownVoice
+from aai_jax.inversion.intervals import Intervals
 from aai_jax.inversion.model import InversionModel, ManySpeakerModel, Model, Trunk
+from aai_jax.inversion.targets import Target
+from aai_jax.training import checkpoints
 from aai_jax.training.runs import RunFolder
 
 # The share by which a probe may move. Between float32 and bfloat16 it moves by under 0.01.
@@ -72,9 +79,8 @@ class Stored(NamedTuple):
         return parts
 
     def model(self, run: RunFolder) -> Model:
-        params, (analyser, constants) = self.variables["params"], self.fitted
-        shared = self.variables | {"params": output_layers.without_layers(params)}
-        trunk, layers = Trunk(analyser, self.network, shared), params.get(output_layers.KEY)
+        analyser, constants = self.fitted
+        trunk, layers = _trunk(analyser, self.network, self.variables)
         runs = run.speakers
         voices = [
             KnownVoice(each.voice, own.facts.get("voice_distance") or UNKNOWN_DISTANCE)
@@ -88,8 +94,9 @@ class Stored(NamedTuple):
                 own.facts["frame_rate"],
                 name,
                 describe_speaker(own.facts),
-                layer=layers and {key: array[index] for key, array in layers.items()},
+                layer=jax.tree.map(operator.itemgetter(index), layers),
                 familiarity=Familiarity(voices, follows_any_voice, own.facts.get("valid_r2")),
+                **_of_tracks(own.facts),
             )
             for index, (name, own) in enumerate(runs.items())
         }
@@ -97,7 +104,56 @@ class Stored(NamedTuple):
 
 
 def load(run: RunFolder, network: networks.Choice | None = None) -> Model:
-    return Stored.read(run, network).model(run)
+    return with_measures(Stored.read(run, network).model(run), run)
+
+
+def with_measures(model: Model, run: RunFolder) -> Model:
+    """Reads the model of measures of each speaker who has one."""
+    models, runs = model.speakers, run.speakers
+    for name, own in dict(models).items():
+        if facts := runs[name].facts.get("measures"):
+            folder = measures_folder(runs[name], facts["key"]) / "checkpoints" / checkpoints.BEST
+            measures = measures_model(own, facts, checkpoints.restore(folder))
+            models = {**models, name: dataclasses.replace(own, measures=measures)}
+    return ManySpeakerModel(models) if len(models) > 1 else next(iter(models.values()))
+
+
+def measures_folder(run: RunFolder, key: str) -> Path:
+    """It has a history and checkpoints, as a run does."""
+    return run.path / run.subfolder / "checkpoints" / "measures" / key
+
+
+def measures_model(
+    model: InversionModel, facts: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> InversionModel:
+    """It takes the same inputs as the `model` of that speaker's images."""
+    target, analyser, network = Target.from_checkpoint(arrays), model.trunk.analyser, model.network
+    if facts["model"]:
+        network = networks.build(facts["model"], target.output_shape, analyser.rate)
+    variables = {"params": arrays["params"], **arrays.get("collections", {})}
+    trunk, layers = _trunk(analyser, network, variables)
+    return dataclasses.replace(
+        model,
+        trunk=trunk,
+        constants=model.constants._replace(target=target),
+        layer=jax.tree.map(operator.itemgetter(0), layers),
+        **_of_tracks(facts),
+    )
+
+
+def _trunk(analyser: Analyser, network: nn.Module, variables: PyTree) -> tuple[Trunk, PyTree]:
+    """Also the speakers' output layers, if there are any."""
+    params = variables["params"]
+    shared = variables | {"params": output_layers.without_layers(params)}
+    return Trunk(analyser, network, shared), params.get(output_layers.KEY)
+
+
+def _of_tracks(facts: Mapping[str, Any]) -> dict[str, Any]:
+    intervals = facts.get("intervals")
+    return {
+        "channels": tuple(Channel(*each) for each in facts.get("channels", ())),
+        "intervals": intervals and Intervals.from_facts(intervals),
+    }
 
 
 def only_speakers(arrays: Mapping[str, Any], kept: Sequence[int]) -> dict[str, PyTree]:

@@ -1,11 +1,11 @@
-"""What a network predicts: the pixels, or the coefficients of an image basis.
+"""What a network predicts: the pixels, the coefficients of an image basis, or named tracks.
 
 A target is fitted on the training frames. It encodes frames for the loss, decodes the network's
-outputs, gives their squared error and scores a prediction. No other code tells the kinds apart.
+outputs and gives their squared error, so that training does not tell the kinds apart.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -26,17 +26,27 @@ PerFrame = dict[str, Float[np.ndarray, " _frames"]]
 class Target(struct.PyTreeNode):
     """`mean` is the mean training frame."""
 
-    mean: Float[AnyArray, "height width"]
+    mean: Float[AnyArray, "*frame"]
+    is_image: ClassVar = True
     can_be_shared: ClassVar = False  # Whether a linear layer can turn any speaker's into another's.
 
     @classmethod
-    def fit(cls, videos: Sequence[Video], components: int) -> "Target":
-        """A basis of so many components, or the pixels if that is 0."""
+    def fit(cls, videos: Sequence[np.ndarray], components: int) -> "Target":
+        """For images, a basis of so many components, or the pixels if that is 0."""
+        if videos[0].ndim == 2:
+            return Tracks.of(videos, components)
         return Basis.of(videos, components) if components else Pixels(images.mean_frame(videos))
 
     @classmethod
     def from_checkpoint(cls, arrays: Mapping[str, PyTree]) -> "Target":
+        if tracks := arrays.get("tracks"):
+            outputs, are_distances = int(tracks["outputs"]), bool(tracks["are_distances"])
+            return Tracks(tracks["mean"], tracks["centre"], tracks["scale"], outputs, are_distances)
         return Basis(**arrays["basis"]) if "basis" in arrays else Pixels(arrays["mean_frame"])
+
+    @staticmethod
+    def mean_of(videos: Iterable[np.ndarray]) -> Float[np.ndarray, "*frame"]:
+        return images.mean_frame(videos)
 
     def to_checkpoint(self) -> dict[str, PyTree]:
         return {"mean_frame": self.mean}
@@ -46,17 +56,26 @@ class Target(struct.PyTreeNode):
         """Of what the network gives for one frame."""
         raise NotImplementedError
 
-    def encode(self, video: Video) -> Encoded:
+    def encode(self, video: np.ndarray) -> Encoded:
         """What `squared_error` needs to know of each frame."""
         raise NotImplementedError
 
-    def decode(self, outputs: Float[AnyArray, "..."]) -> Float[AnyArray, "*batch height width"]:
-        """Images on the 0..1 scale, not yet clipped to it."""
+    def decode(self, outputs: Float[AnyArray, "..."]) -> Float[AnyArray, "..."]:
+        """Tracks in their own units, or images on the 0..1 scale that are not yet clipped to it."""
         raise NotImplementedError
 
+    def predicted(self, outputs: Float[Array, "..."]) -> Float[Array, "..."]:
+        """The frames as a user gets them."""
+        return jnp.clip(self.decode(outputs), 0, 1)
+
     def squared_error(self, outputs: Float[Array, "..."], encoded: Encoded) -> Float[Array, "..."]:
-        """For each frame, the mean over its pixels."""
+        """For each frame, the mean over its pixels or channels."""
         raise NotImplementedError
+
+    def for_loss(self, outputs: Float[Array, "..."], encoded: Encoded) -> tuple[Array, Array]:
+        """The predicted and the real frames, for a loss other than the squared error."""
+        predicted = jnp.asarray(self.decode(outputs))
+        return predicted, jnp.broadcast_to(images.scale_frames(encoded["frames"]), predicted.shape)
 
     def score(self, truth: Images, predicted: Images) -> PerFrame:
         levels = images.cw_ssim_levels(truth.shape[1:])
@@ -140,3 +159,76 @@ class Basis(Target):
     @property
     def _axes(self) -> Float[AnyArray, "components pixels"]:
         return self.components.reshape(len(self.components), -1)
+
+
+class Tracks(Target):
+    """Channels in standard units, so that each counts the same. Gaps stay NaN, and add no error.
+
+    Attributes:
+        outputs: How many numbers the network gives. Those beyond the channels are unused, which
+            lets one network serve speakers with other sensors, or start from a model of MRI.
+        are_distances: Such channels are learnt as square roots. An error then costs more near
+            contact, so closures are not averaged away, and no distance comes out below zero.
+    """
+
+    centre: Float[AnyArray, " channels"]
+    scale: Float[AnyArray, " channels"]
+    outputs: int = struct.field(pytree_node=False)
+    are_distances: bool = struct.field(pytree_node=False)
+    is_image: ClassVar = False
+    can_be_shared: ClassVar = True
+
+    @classmethod
+    def of(
+        cls, tracks: Sequence[np.ndarray], outputs: int, are_distances: bool = False
+    ) -> "Tracks":
+        learnt = np.ma.masked_invalid(np.concatenate(tracks), copy=False).astype(float)
+        learnt = np.ma.sqrt(learnt) if are_distances else learnt
+        centre, scale = learnt.mean(axis=0).filled(0), learnt.std(axis=0).filled(0)
+        return cls(
+            cls.mean_of(tracks),
+            centre.astype(np.float32),
+            np.where(scale > 0, scale, 1).astype(np.float32),
+            max(outputs, len(centre)),
+            are_distances,
+        )
+
+    @staticmethod
+    def mean_of(videos: Iterable[np.ndarray]) -> Float[np.ndarray, "*frame"]:
+        known = np.ma.masked_invalid(np.concatenate(list(videos)), copy=False)
+        return known.mean(axis=0, dtype=float).filled(0).astype(np.float32)
+
+    def to_checkpoint(self) -> dict[str, PyTree]:
+        return {"tracks": dataclasses.asdict(self)}
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (self.outputs,)
+
+    def standardise(
+        self, values: Float[np.ndarray, "time channels"]
+    ) -> Float[np.ndarray, "time channels"]:
+        return ((np.sqrt(values) if self.are_distances else values) - self.centre) / self.scale
+
+    def encode(self, video: np.ndarray) -> Encoded:
+        unused = (0, 0), (0, self.outputs - len(self.mean))
+        standard = self.standardise(video).astype(np.float32)
+        return {"coefficients": np.pad(standard, unused, constant_values=np.nan)}
+
+    def decode(self, outputs: Float[AnyArray, "..."]) -> Float[AnyArray, "*batch channels"]:
+        values = self.centre + self.scale * outputs[..., : len(self.mean)]
+        return values.clip(min=0) ** 2 if self.are_distances else values
+
+    def predicted(self, outputs: Float[Array, "..."]) -> Float[Array, "..."]:
+        return jnp.asarray(self.decode(outputs))
+
+    def squared_error(self, outputs: Float[Array, "..."], encoded: Encoded) -> Float[Array, "..."]:
+        known = jnp.isfinite(encoded["coefficients"])
+        errors = jnp.where(known, outputs - jnp.nan_to_num(encoded["coefficients"]), 0)
+        return jnp.sum(errors**2, axis=-1) / known.sum(axis=-1).clip(min=1)
+
+    def for_loss(self, outputs: Float[Array, "..."], encoded: Encoded) -> tuple[Array, Array]:
+        """In standard units. In a gap, both are 0."""
+        predicted, real = (it[..., : len(self.mean)] for it in (outputs, encoded["coefficients"]))
+        predicted = jnp.where(jnp.isfinite(real), predicted, 0)
+        return predicted, jnp.broadcast_to(jnp.nan_to_num(real), predicted.shape)

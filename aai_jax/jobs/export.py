@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 from aai_jax.data.speakers import ALL, names_in
 from aai_jax.formats.outputs import SPEAKERS, check_folder, is_export, is_run
 from aai_jax.inversion.model import choose_speaker
-from aai_jax.inversion.stored import only_speakers
+from aai_jax.inversion.stored import measures_folder, only_speakers
 from aai_jax.jobs.process import library_call
 from aai_jax.training import checkpoints
 from aai_jax.training.runs import RunFolder
@@ -86,9 +86,13 @@ def _write_model(run: RunFolder, out: Path, speakers: Sequence[str] = ()) -> Non
     exported.write()
     checkpoints.save(out / "checkpoints" / checkpoints.BEST, 0, arrays)
     for each in exported.speakers.values():
-        audit = each.subfolder / "checkpoints" / checkpoints.AUDIT
-        if checkpoints.saved_epoch(run.path / audit) is not None:
-            checkpoints.save(out / audit, 0, checkpoints.restore(run.path / audit))
+        parts = [each.subfolder / "checkpoints" / checkpoints.AUDIT]
+        if measures := each.facts.get("measures"):
+            folder = measures_folder(each, measures["key"]).relative_to(out)
+            parts.append(folder / "checkpoints" / checkpoints.BEST)
+        for part in parts:
+            if checkpoints.saved_epoch(run.path / part) is not None:
+                checkpoints.save(out / part, 0, checkpoints.restore(run.path / part))
     for marker in out.rglob("commit_success.txt"):
         marker.write_text("")  # Orbax notes the folder's path in these.
     if is_run(run.path / TONGUE_FOLDER):

@@ -53,6 +53,8 @@ def table(
         )
         for n, run in enumerate(folders)
     ]
+    if len({each.kind for each in found}) > 1:
+        raise InputError("runs of MRI and of tracks cannot be compared; give each its own table")
     comparison = Comparison.of(found)
     for file in files:
         if file.suffix.lower() == ".tex":

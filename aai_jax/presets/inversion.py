@@ -63,6 +63,7 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "wall": "",  # For several speakers, a folder with a NAME.csv for each.
                 "mm_per_pixel": 0.0,
                 "tongue_run": "",
+                "learn": True,  # False: trace the predicted frames, and train no model of measures.
             },
         }
     )

@@ -34,6 +34,7 @@ ADDED_SETTINGS = {
         "data.unit": Added("", ""),
         "voices.copies": Added(0, 4, is_implied=False),
         "loss.name": Added("mse", "mse"),
+        "shapes.learn": Added(True, True),
         "train.folds": Added(0, 3),
         "train.optimizer": Added("adam", "adam"),
         "train.schedule": Added("constant", "constant"),

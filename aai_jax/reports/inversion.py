@@ -14,10 +14,11 @@ from aai_jax.data.recording import Recording, crop_phones
 from aai_jax.formats.video import PREDICTED, write_video
 from aai_jax.inversion.audit import Finding
 from aai_jax.inversion.example import Example
+from aai_jax.inversion.intervals import Estimate, Values
 from aai_jax.inversion.scoring import SCORE_NAMES, SETS
 from aai_jax.inversion.stored import describe_speaker
 from aai_jax.presets.settings import flat_settings
-from aai_jax.reports import audit
+from aai_jax.reports import audit, track_figures
 from aai_jax.reports import inversion_figures as figures
 from aai_jax.reports.pages import data_url, write_page
 from aai_jax.reports.panels import side_by_side
@@ -36,6 +37,8 @@ class Showcase(NamedTuple):
     panels: Sequence[Panel]
     wall: Float[np.ndarray, "points 2"] | None
     vowels: VowelMap | None
+    estimate: Estimate | None  # These two are the measures, if the run learnt them.
+    real: Values | None
 
 
 def write_report(
@@ -77,14 +80,19 @@ def write_report(
             for name, figure in plots.items()
         },
         splits=corpus.describe(),
-        settings=_settings(run),
+        settings=shown_settings(run),
         is_one_of_several=is_one_of_several,
         **player,
     )
 
 
 def write_overview(
-    out: Path, run: RunFolder, corpus: Corpus, scores: Mapping[str, Any], verdict: str
+    out: Path,
+    run: RunFolder,
+    corpus: Corpus,
+    scores: Mapping[str, Any],
+    verdict: str,
+    score_names: Mapping[str, str],
 ) -> None:
     """The `report.html` of several speakers, which links to the page of each."""
     plots = {"speakers": figures.r2_by_speaker(scores["speakers"])}
@@ -96,16 +104,16 @@ def write_overview(
         model_name=run.config.model.name,
         verdict=verdict,
         scores=scores,
-        score_names=SCORE_NAMES,
+        score_names=score_names,
         runs=run.speakers,
         link=lambda name: quote(f"{run.speakers[name].subfolder.as_posix()}/report.html"),
         figures={name: publish(it, out / "figures" / f"{name}.pdf") for name, it in plots.items()},
         splits=corpus.describe(),
-        settings=_settings(run),
+        settings=shown_settings(run),
     )
 
 
-def _settings(run: RunFolder) -> dict[str, Any]:
+def shown_settings(run: RunFolder) -> dict[str, Any]:
     return {key: value for key, value in flat_settings(run.config).items() if value is not None}
 
 
@@ -122,10 +130,19 @@ def _show(out: Path, shown: Showcase, speaker: str) -> tuple[dict[str, Figure], 
         "scores_over_time": figures.scores_over_time(curves, rate, example.is_speech),
     }
     phones = crop_phones(recording.phones, 0, len(example.real) / rate)
+    if consonants := track_figures.consonant_frames(videos, phones, rate):
+        plots["consonants"] = consonants
     return plots, {
         "example_name": recording.name,
         "viewer_data": viewer_data(
-            shown.panels, recording.audio, rate, phones, shown.wall, shown.vowels
+            shown.panels,
+            recording.audio,
+            rate,
+            phones,
+            shown.wall,
+            shown.vowels,
+            shown.estimate,
+            shown.real,
         ),
         "video": data_url("video/mp4", (out / "prediction.mp4").read_bytes()),
     }

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aai_jax.reports.style import COLOURS, PAGE_WIDTH, styled
-from aai_jax.reports.sweep_tables import TASKS, Cell, Comparison, Table
+from aai_jax.reports.sweep_tables import TASKS, Cell, Comparison, Table, kind_of
 from aai_jax.sweeps import new_speaker, statistics
 from aai_jax.sweeps.new_speaker import ADAPTED, ALONE, Point
 from aai_jax.sweeps.results import Result
@@ -26,7 +26,7 @@ class NewSpeakerComparison(Comparison):
 
     @classmethod
     def by_amount(cls, results: Sequence[Result]) -> "NewSpeakerComparison":
-        task = TASKS["inversion"]
+        task = TASKS[kind_of(results)]
         differences = new_speaker.differences(results, list(task.scores))
         return cls(results, task, statistics.summarise(results), differences, [])
 

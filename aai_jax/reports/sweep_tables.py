@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aai_jax.inversion import track_scores
 from aai_jax.inversion.scoring import SCORE_NAMES
 from aai_jax.reports.inversion_figures import MEAN_FRAME
 from aai_jax.sweeps import published, statistics
@@ -32,6 +33,13 @@ TASKS = {
     "inversion": ShownScores(
         {"valid.nmse": "validation NMSE"} | {f"test.{key}": it for key, it in SCORE_NAMES.items()},
         ("valid.nmse", "test.r2"),
+        "mean_frame",
+        MEAN_FRAME,
+    ),
+    "tracks": ShownScores(
+        {"valid.r2": "validation r²"}
+        | {f"test.{key}": title for key, title in track_scores.SCORE_NAMES.items()},
+        ("valid.r2", "test.pcc"),
         "mean_frame",
         MEAN_FRAME,
     ),
@@ -106,7 +114,7 @@ class Comparison:
 
     @classmethod
     def of(cls, results: Sequence[Result], as_in_paper: bool = False) -> "Comparison":
-        task, summaries = TASKS[results[0].config.task], statistics.summarise(results)
+        task, summaries = TASKS[kind_of(results)], statistics.summarise(results)
         paper = paper_tables(summaries) if as_in_paper and any(it.scores for it in results) else []
         return cls(
             results, task, summaries, statistics.differences(results, list(task.scores)), paper
@@ -158,6 +166,11 @@ class Comparison:
         if self.is_simulated:
             notes.append("Simulated data: these scores say nothing about real speakers.")
         return notes
+
+
+def kind_of(results: Sequence[Result]) -> str:
+    """Only a finished run shows whether it learnt tracks."""
+    return next((each for each in results if each.scores), results[0]).kind
 
 
 def scores_table(summaries: Sequence[Summary], task: ShownScores) -> Table:

@@ -13,6 +13,7 @@ from aai_jax import features
 from aai_jax.data.recording import Phone
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.audio import encode_wav
+from aai_jax.inversion.intervals import Estimate, Values
 from aai_jax.reports.pages import data_url, write_page
 from aai_jax.tongue.model import VowelMap
 from aai_jax.tongue.tracing import Tongue
@@ -35,9 +36,12 @@ def viewer_data(
     phones: Sequence[Phone] = (),
     wall: Float[np.ndarray, "points 2"] | None = None,
     vowels: VowelMap | None = None,
+    estimate: Estimate | None = None,
+    real: Values | None = None,
 ) -> dict[str, Any]:
-    """What the `viewer` macro takes."""
-    count, height, width = panels[0].frames.shape
+    """What the `viewer` macro takes. `estimate` and `real` are tracks, which need no panels."""
+    curves = _curves(estimate, real) if estimate else []
+    count, height, width = panels[0].frames.shape if panels else (len(curves[0]["low"]), 1, 1)
     audio = features.clock.excerpt(audio, 0, round(count / frame_rate * SAMPLE_RATE))
     columns = max(1, _SHEET_PIXELS // max(height, width))
     return {
@@ -50,6 +54,7 @@ def viewer_data(
             "height": height,
             "columns": columns,
             "phones": [phone[:3] for phone in phones],
+            "curves": curves,
             "wall": _rounded(wall),
             "vowels": None
             if vowels is None
@@ -71,11 +76,24 @@ def write_viewer(path: Path, name: str, notes: Sequence[str], data: dict[str, An
     write_page(path, "viewer_page.html", name=name, notes=notes, viewer_data=data)
 
 
-def _rounded(values: np.ndarray | None) -> Any:
+def _curves(estimate: Estimate, real: Values | None) -> list[dict[str, Any]]:
+    curves = []
+    for index, channel in enumerate(estimate.channels):
+        values, low, high = (each[:, index] for each in estimate[1:])
+        # Tracks come in any unit, so keep about three digits of their range.
+        decimals = int(np.clip(2 - np.floor(np.log10(high.max() - low.min() or 1)), 0, 9))
+        lines = {"predicted": values, "low": low, "high": high}
+        lines |= {} if real is None else {"real": real[:, index]}
+        rounded = {name: _rounded(line, decimals) for name, line in lines.items()}
+        curves.append({"name": channel.label, "decimals": decimals, "real": None} | rounded)
+    return curves
+
+
+def _rounded(values: np.ndarray | None, decimals: int = 2) -> Any:
     """As nested lists, with null for NaN, which JSON lacks."""
     if values is None:
         return None
-    return np.ma.masked_invalid(values.astype(float).round(2)).tolist()
+    return np.ma.masked_invalid(values.astype(float).round(decimals)).tolist()
 
 
 def _sheets(frames: UInt8[np.ndarray, "time height width"], columns: int) -> list[str]:

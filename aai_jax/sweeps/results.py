@@ -20,7 +20,16 @@ Scores = dict[str, float]
 
 # These say what a variant is tried on, and how often. All other settings make the variant.
 REPEATS = ("seed", "data.path", "data.speaker")
-_SETS = ("test", "valid", "mean_frame", "valid_mean_frame", "pca", "test_repaired", "shapes")
+_SETS = (
+    "test",
+    "valid",
+    "mean_frame",
+    "valid_mean_frame",
+    "pca",
+    "test_repaired",
+    "shapes",
+    "measures",
+)
 _MOST_NAMED_SPEAKERS = 4
 
 
@@ -74,6 +83,11 @@ class Result:
     @property
     def seed(self) -> int:
         return self.config.seed
+
+    @property
+    def kind(self) -> str:
+        """Runs of one kind share their scores: "inversion" to MRI, "tracks" or "tongue"."""
+        return "tracks" if "test.coverage" in self.scores else self.config.task
 
     @property
     def test_set(self) -> str:

@@ -60,17 +60,24 @@ class Ridge(nn.Module):
             raise InputError("ridge predicts an image basis, so components must be above 0")
         train, valid = data.train.arrays, data.valid.arrays
         folds = np.ones((1, len(train.start)), bool) if data.held_out is None else data.held_out
-        parts = [self._moments(train, np.flatnonzero(fold)) for fold in folds]
-        held_out = self._moments(valid, np.arange(len(valid.start)))
-        return {"map": {"kernel": regression.solve(parts, held_out)}}
+
+        def solve_for(columns: Int[np.ndarray, " columns"]) -> np.ndarray:
+            parts = [self._moments(train, np.flatnonzero(fold), columns) for fold in folds]
+            held_out = self._moments(valid, np.arange(len(valid.start)), columns)
+            return regression.solve(parts, held_out)
+
+        targets = [each.encoded["coefficients"] for each in (train, valid)]
+        return {"map": {"kernel": regression.around_gaps(targets, solve_for)}}
 
     @nn.nowrap
-    def _moments(self, clips: Clips, chosen: Int[np.ndarray, " clips"]) -> regression.Moments:
+    def _moments(
+        self, clips: Clips, chosen: Int[np.ndarray, " clips"], columns: Int[np.ndarray, " columns"]
+    ) -> regression.Moments:
         total = np.zeros(())
         for first in range(0, len(chosen), _CLIPS_AT_A_TIME):
             some = jnp.asarray(chosen[first : first + _CLIPS_AT_A_TIME])
             inside = np.asarray(clips.mask(some))
             x = np.asarray(self.taps(clips.gather(clips.features, some, self.context)))[inside]
             y = np.asarray(clips.gather(clips.encoded["coefficients"], some))[inside]
-            total = total + regression.moments(x, y)
+            total = total + regression.moments(x, y[:, columns])
         return total

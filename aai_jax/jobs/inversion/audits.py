@@ -141,6 +141,8 @@ def of_each_speaker(
     run: RunFolder, corpus: Corpus, is_resumed: bool, store: Store
 ) -> dict[str, Audit]:
     """The audits that training uses. Each speaker's recordings must show one head."""
+    if corpus.train[0].channels:
+        return {}
     data, runs = run.config.data, run.speakers
 
     def audit_of(name: str, own: Corpus) -> Audit:

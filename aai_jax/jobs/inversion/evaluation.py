@@ -11,10 +11,11 @@ from aai_jax.data.splits import repeated_in_training
 from aai_jax.data.texts import names_of_texts
 from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.model import InversionModel
-from aai_jax.inversion.stored import Stored
+from aai_jax.inversion.stored import Stored, with_measures
 from aai_jax.jobs.inversion import audits, corpora, preparation
 from aai_jax.jobs.inversion.audits import Audit
-from aai_jax.jobs.inversion.results import HeldOut, Results
+from aai_jax.jobs.inversion.image_results import HeldOut
+from aai_jax.jobs.inversion.results import Results
 from aai_jax.jobs.store import Store
 from aai_jax.training.modules import Choice
 from aai_jax.training.runs import RunFolder
@@ -22,7 +23,7 @@ from aai_jax.training.runs import RunFolder
 
 def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
     trained = Stored.read(run, network)
-    model, is_own = trained.model(run), data is None
+    model, is_own = with_measures(trained.model(run), run), data is None
     if is_own:
         data = corpora.own_corpus(run)
     else:
@@ -35,15 +36,17 @@ def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
     held_out = {}
     for name, own in speakers.items():
         theirs, own_model = run.speakers[name], model.speakers[name]
-        with naming(name if run.has_several_speakers else ""):
-            audit = (
-                Audit.restore(theirs, own)
-                if is_own
-                else audits.audit_others(theirs, own_model, own)
-            )
-        audit.warn(run.config.data.repair, name if len(run.speakers) > 1 else "")
+        audit = None
+        if not own_model.channels:
+            with naming(name if run.has_several_speakers else ""):
+                audit = (
+                    Audit.restore(theirs, own)
+                    if is_own
+                    else audits.audit_others(theirs, own_model, own)
+                )
+            audit.warn(run.config.data.repair, name if len(run.speakers) > 1 else "")
         scored = dataclasses.replace(own, train=())
-        sets = {name: preparation.sets_of(scored, audit.findings, run.config.data.repair)}
+        sets = {name: preparation.sets_of(scored, audit, run.config.data.repair)}
         analyser = trained.fitted.analyser
         utterances = preparation.prepare(
             run.config, sets, analyser.front_end, analyser.rate, analyser, [own_model.constants]

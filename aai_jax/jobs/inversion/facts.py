@@ -14,11 +14,12 @@ from aai_jax.data.spool import streamed
 from aai_jax.devices import describe_devices
 from aai_jax.errors import InputError
 from aai_jax.inversion.constants import Utterance
+from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks.products import operand_dtype
 from aai_jax.inversion.speech import speech_spectra
 from aai_jax.jobs import articulation
 from aai_jax.jobs.inversion import corpora
-from aai_jax.jobs.inversion.results import Results
+from aai_jax.jobs.inversion.calibration import calibrate
 from aai_jax.jobs.store import Store
 from aai_jax.sweeps import published
 from aai_jax.sweeps.results import DataFacts
@@ -37,7 +38,8 @@ def of_data(corpus: Corpus, fingerprint: str) -> DataFacts:
 def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
     config, shapes = run.config, run.config.shapes
     data = store.remember("facts", run.fingerprint, lambda: of_data(corpus, run.fingerprint))
-    wall = shapes.wall or (corpora.PHANTOM if config.data.path == corpora.PHANTOM else "")
+    has_own_wall = config.data.path == corpora.PHANTOM and not corpus.train[0].channels
+    wall = shapes.wall or (corpora.PHANTOM if has_own_wall else "")
     walls = (
         articulation.open_walls(wall, shapes.mm_per_pixel, list(corpus.speakers)) if wall else {}
     )
@@ -50,7 +52,10 @@ def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
             "frame_rate": own.train[0].frame_rate,
             "trained_on": [recording.name for recording in own.train],
             "probe": None,  # Until training has ended, as the best weights may still change.
+            "measures": None,
         }
+        if own.train[0].channels:
+            each[name] |= {"channels": own.train[0].channels, "intervals": None}
         if name in walls:
             with naming(name if len(corpus.speakers) > 1 else ""):
                 each[name]["shapes"] = articulation.to_facts(walls[name], own.train)
@@ -66,19 +71,22 @@ def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
     return run
 
 
-def of_own_voices(results: Results, valid: Mapping[str, Sequence[Utterance]]) -> dict[str, dict]:
-    """What the warning about an unfamiliar voice needs to know of each speaker's own."""
-    facts = {}
-    for name, own in results.speakers.items():
-        voice, scores = own.model.constants.voice, own.scores
-        spectra = [speech_spectra(it.recording.audio, it.level_db) for it in streamed(valid[name])]
-        distances = [voice.distance(each) for each in spectra if len(each)]
-        facts[name] = {
-            "valid_r2": (scores.get("valid_repaired") or scores["valid"])["r2"],
-            # The training split itself has about 0.9.
-            "voice_distance": max(0.9, float(np.median(distances))) if distances else None,
-        }
-    return facts
+def of_trained(
+    model: InversionModel, train: Sequence[Utterance], valid: Sequence[Utterance]
+) -> dict[str, Any]:
+    """What can be measured of one speaker's model only once its training has ended."""
+    spectra = [speech_spectra(it.recording.audio, it.level_db) for it in streamed(valid)]
+    distances = [model.constants.voice.distance(each) for each in spectra if len(each)]
+    facts = {
+        "probe": model.probe(),
+        # For the warning about an unfamiliar voice. The training split itself has about 0.9.
+        "voice_distance": max(0.9, float(np.median(distances))) if distances else None,
+    }
+    return facts | ({"intervals": calibrate(model, train, valid)} if model.channels else {})
+
+
+def of_scores(scores: Mapping[str, Any]) -> dict[str, Any]:
+    return {"valid_r2": (scores.get("valid_repaired") or scores["valid"])["r2"]}
 
 
 def of_hardware(network: object, state: TrainState) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,8 +19,12 @@ from aai_jax.inversion.front_ends import FrontEnd
 from aai_jax.inversion.level import LevelModel
 from aai_jax.inversion.stored import Fitted
 from aai_jax.jobs.inversion import feature_cache
+from aai_jax.jobs.inversion.audits import Audit
 from aai_jax.jobs.inversion.extraction import Copies, Extractor, Sound
 from aai_jax.progress import is_watched, progress
+
+# Sensors are read hundreds of times a second, but articulators hardly move above 20 Hz.
+_MOST_TRACK_STEPS = 50
 
 # Each split's recordings with their heads; also "test_repaired" and so on where that differs.
 Sets = dict[str, list[tuple[Recording, int | None]]]
@@ -46,9 +51,11 @@ class Prepared(NamedTuple):
         }
 
 
-def sets_of(corpus: Corpus, findings: Sequence[Finding], with_repair: bool) -> Sets:
+def sets_of(corpus: Corpus, audit: Audit | None, with_repair: bool) -> Sets:
     """One speaker's. Nothing scores the raw training frames, so "train" is repaired in place."""
-    by_name, sets = {finding.name: finding for finding in findings}, Sets()
+    if audit is None:
+        return {split: [(it, 0) for it in members] for split, members in corpus.splits.items()}
+    by_name, sets = {finding.name: finding for finding in audit.findings}, Sets()
     for split, recordings in corpus.splits.items():
         sets[split] = raw = [(each, by_name[each.name].speaker) for each in recordings]
         if with_repair and (mended := _repaired(recordings, by_name)) and mended != raw:
@@ -79,7 +86,8 @@ def step_rate(corpus: Corpus) -> float:
     seconds = collections.Counter[float]()
     for each in corpus.train:
         seconds[each.frame_rate] += round(each.seconds * 1000)
-    return seconds.most_common(1)[0][0]
+    rate = seconds.most_common(1)[0][0]
+    return rate / math.ceil(rate / _MOST_TRACK_STEPS) if corpus.train[0].channels else rate
 
 
 def prepare(

@@ -1,25 +1,28 @@
-"""The speech-to-MRI `Task`."""
+"""The inversion `Task`: from speech to MRI, or to tracks."""
 
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from aai_jax.data.corpus import Corpus
+from aai_jax.data.speakers import naming
 from aai_jax.errors import InputError
 from aai_jax.inversion import fitting, front_ends, networks, stored
 from aai_jax.inversion.analyser import Analyser
 from aai_jax.inversion.constants import Constants
 from aai_jax.inversion.stored import Fitted, Stored
 from aai_jax.jobs import articulation
-from aai_jax.jobs.inversion import audits, facts, feature_cache, preparation, starting
+from aai_jax.jobs.inversion import audits, facts, feature_cache, measures, preparation, starting
 from aai_jax.jobs.inversion.audits import Audit
 from aai_jax.jobs.inversion.corpora import load_corpus
 from aai_jax.jobs.inversion.evaluation import evaluate, own_cautions
+from aai_jax.jobs.inversion.image_results import HeldOut
 from aai_jax.jobs.inversion.preparation import Utterances
-from aai_jax.jobs.inversion.results import HeldOut, Results
+from aai_jax.jobs.inversion.results import Results
 from aai_jax.jobs.inversion.writing import write_report, write_scores
 from aai_jax.jobs.store import Store
 from aai_jax.jobs.tasks import OwnParts
@@ -56,19 +59,20 @@ class Job(NamedTuple):
     """A run that is ready to train, and the function that scores its last state."""
 
     training: driver.Training
-    finish: Callable[[TrainState], Results]
+    finish: Callable[[TrainState], Results | None]
 
 
 def train(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Results | None:
     job = set_up(run, corpus, parts, store)
-    state = driver.train(*job.training)
-    return job.finish(state) if is_main_process() else None
+    return job.finish(driver.train(*job.training))
 
 
 def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job:
     config, is_resumed = run.config, run.has_model
     if len(corpus.speakers) > 1:
         _check_can_be_shared(config, parts)
+    if corpus.train[0].channels:
+        _check_tracks(config, corpus, parts)
     begun = None
     if is_resumed:  # It keeps what it was trained with, and so shares nothing.
         starting.require_same_start(run)
@@ -103,28 +107,36 @@ def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job
         if is_main_process():
             run.write()
             copy_tongue_run()
-            for own, audit in zip(run.speakers.values(), found.values(), strict=True):
-                if not (is_resumed and audits.stored_auditor(own)):
-                    audit.save(own)
+            for name, own in run.speakers.items():
+                if name in found and not (is_resumed and audits.stored_auditor(own)):
+                    found[name].save(own)
 
-    def finish(state: TrainState) -> Results:
-        variables = local_copy({"params": state.best_params, **state.best_collections})
-        trained = Stored(fitted, network, variables)
-        held_out = {
-            name: HeldOut(own, found[name], utterances[name], own_cautions(run, own))
-            for name, own in corpus.speakers.items()
-        }
-        model = trained.model(run)
-        probed = run.with_speakers_facts(
-            {name: {"probe": own.probe()} for name, own in model.speakers.items()}
-        )
-        probed.write()
-        results = Results.of(probed, model, corpus, held_out, store)
-        calibrated = probed.with_speakers_facts(facts.of_own_voices(results, valid))
-        calibrated.write()
+    def finish(state: TrainState) -> Results | None:
         if state.epoch:
             log.info("Training kept the weights of epoch %d of %d.", state.best_epoch, state.epoch)
-        return dataclasses.replace(results, model=trained.model(calibrated))
+        variables = local_copy({"params": state.best_params, **state.best_collections})
+        trained, runs, known = Stored(fitted, network, variables), run.speakers, {}
+        for name, own in trained.model(run).speakers.items():
+            learnt_from = utterances[name]["train"], valid[name]
+            known[name] = facts.of_trained(own, *learnt_from)
+            known[name]["measures"] = measures.learn(runs[name], own, *learnt_from, parts.optimizer)
+        if not is_main_process():
+            return None
+        finished = run.with_speakers_facts(known)
+        finished.write()
+        held_out = {
+            name: HeldOut(own, found.get(name), utterances[name], own_cautions(run, own))
+            for name, own in corpus.speakers.items()
+        }
+        model = stored.with_measures(trained.model(finished), finished)
+        results = Results.of(finished, model, corpus, held_out, store)
+        scored = finished.with_speakers_facts(
+            {name: facts.of_scores(own.scores) for name, own in results.speakers.items()}
+        )
+        scored.write()
+        return dataclasses.replace(
+            results, model=stored.with_measures(trained.model(scored), scored)
+        )
 
     epochs, saved = config.train.max_epochs, fitted.to_checkpoint()
     return Job(driver.Training(state, data, run.path, epochs, saved, start), finish)
@@ -145,6 +157,26 @@ def _check_can_be_shared(config: ConfigDict, parts: OwnParts) -> None:
             "several speakers can only be learnt by the squared error, as their frames never meet "
             "in one batch; leave loss.* at its defaults"
         )
+
+
+def _check_tracks(config: ConfigDict, corpus: Corpus, parts: OwnParts) -> None:
+    if parts.network is None and config.model.name == "cnn":
+        raise InputError("the cnn draws images, and cannot learn tracks; use the inverter")
+    if config.loss.ssim or config.loss.cw_ssim or config.shapes.wall or config.shapes.tongue_run:
+        raise InputError("loss.ssim, loss.cw_ssim and shapes.* are for video, but this is tracks")
+    for name, own in corpus.speakers.items():
+        channels = own.train[0].channels
+        known = np.any([np.isfinite(each.frames).any(axis=0) for each in own.train], axis=0)
+        with naming(name if len(corpus.speakers) > 1 else ""):
+            if not known.all():
+                raise InputError(
+                    f"the channel {channels[known.argmin()].name} has no value in the training "
+                    "split; choose the others with data.channels"
+                )
+            if not any(np.isfinite(each.frames).any() for each in own.valid):
+                raise InputError("the validation split holds only gaps")
+            if len(channels) > config.components and (config.init_from or own is not corpus):
+                raise InputError(f"{len(channels)} channels need components of at least as many")
 
 
 def _prepare(
@@ -169,7 +201,7 @@ def _prepare(
 
     def repair_each() -> dict[str, preparation.Sets]:
         return {
-            name: preparation.sets_of(own, found[name].findings, config.data.repair)
+            name: preparation.sets_of(own, found.get(name), config.data.repair)
             for name, own in corpus.speakers.items()
         }
 

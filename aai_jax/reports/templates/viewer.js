@@ -3,13 +3,15 @@ const root = document.getElementById("viewer"), $ = (selector) => root.querySele
 const data = JSON.parse($("script[type='application/json']").textContent);
 const audio = $("audio"), slider = $(".timeline input"), map = $(".map");
 const canvases = root.querySelectorAll(".mri"), place = map && mapProjection(map, data);
+const curves = root.querySelectorAll(".curve");
 
 function show(wanted) {
   slider.value = wanted; // The slider keeps it in range.
   const frame = slider.valueAsNumber, time = frame / data.frameRate;
   data.panels.forEach((panel, index) => drawMri(canvases[index], data, panel, frame, $(".contours")?.checked));
   if (map) drawMap(map, data, place, frame);
-  $(".cursor").style.left = `${(100 * frame) / data.frames}%`;
+  for (const cursor of root.querySelectorAll(".cursor")) cursor.style.left = `${(100 * frame) / data.frames}%`;
+  data.curves.forEach((curve, index) => { curves[index].querySelector("span").textContent = describeCurve(curve, frame); });
   const phone = data.phones.find(([start, end]) => start <= time && time < end);
   $("output").textContent = `${phone ? `/${phone[2]}/ · ` : ""}frame ${frame} · ${time.toFixed(2)} s`;
 }
@@ -38,6 +40,7 @@ for (const panel of data.panels) {
   })));
 }
 for (const canvas of canvases) Object.assign(canvas, { width: 520, height: (520 * data.height) / data.width });
+data.curves.forEach((curve, index) => drawCurve(curves[index].querySelector("canvas"), curve, data.frames));
 
 audio.onplay = () => { $(".play").textContent = "Pause"; follow(); };
 audio.onpause = () => { $(".play").textContent = "Play"; };
