@@ -8,36 +8,38 @@ from jaxtyping import Float
 
 from aai_jax.data.phones import is_vowel, without_stress
 from aai_jax.data.recording import Phone
+from aai_jax.data.tongue.motion import Tongue
 from aai_jax.formats.files import write_csv
 
 
 def write_shapes(
     path: Path,
-    distances: Float[np.ndarray, "time lines"],
-    points: Float[np.ndarray, "time lines 2"],
+    tongue: Tongue,
     frame_rate: float,
     phones: Sequence[Phone] = (),
-    codes: Float[np.ndarray, "time 2"] | None = None,
     predicted: bool = False,
 ) -> None:
-    """`frame, time, g1..gN, x1, y1 .. xN, yN`, with NaN as an empty cell.
+    """`frame, time, g1..gN, x1, y1 .. xN, yN` and the measures, with NaN as an empty cell.
 
-    Phones add `vowel, token`, and a path over a vowel map adds `code_1, code_2`. A last column
-    of ones, `predicted`, marks shapes that were not measured.
+    Phones add `vowel, token, phone, word`, and a path over a vowel map adds `code_1, code_2`.
+    A last column of ones, `predicted`, marks shapes that were not measured.
     """
+    distances, points, codes = tongue.distances, tongue.points, tongue.codes
     lines = range(1, distances.shape[1] + 1)
     header = ["frame", "time", *(f"g{line}" for line in lines)]
     header += [f"{axis}{line}" for line in lines for axis in "xy"]
+    header += tongue.measures
     times = np.arange(len(distances)) / frame_rate
     columns = [
         range(len(times)),
         times.round(4).tolist(),
         *distances.T.round(3).tolist(),
         *points.reshape(len(times), -1).T.round(3).tolist(),
+        *(track.round(3).tolist() for track in tongue.measures.values()),
     ]
     if phones:
-        header += ["vowel", "token"]
-        columns += _vowel_columns(phones, times)
+        header += ["vowel", "token", "phone", "word"]
+        columns += [*_vowel_columns(phones, times), *_phone_columns(phones, times)]
     if codes is not None:
         header += ["code_1", "code_2"]
         columns += codes.T.round(3).tolist()
@@ -56,3 +58,12 @@ def _vowel_columns(phones: Sequence[Phone], times: Float[np.ndarray, " time"]) -
         for frame in range(*np.searchsorted(times, (phone.start, phone.end))):
             vowels[frame], tokens[frame] = without_stress(phone.label), str(token)
     return [vowels, tokens]
+
+
+def _phone_columns(phones: Sequence[Phone], times: Float[np.ndarray, " time"]) -> list[list[str]]:
+    """The phone at each time, as the alignment spells it, and its word."""
+    labels, words = [""] * len(times), [""] * len(times)
+    for phone in phones:
+        for frame in range(*np.searchsorted(times, (phone.start, phone.end))):
+            labels[frame], words[frame] = phone.label, phone.word
+    return [labels, words]

@@ -14,9 +14,11 @@ from aai_jax.data.recording import Recording
 from aai_jax.data.speakers import listed, names_in, naming
 from aai_jax.data.spool import streamed
 from aai_jax.data.tongue.grid import LINES
+from aai_jax.data.tongue.landmarks import NO_LANDMARKS, Landmarks
 from aai_jax.errors import InputError
 from aai_jax.formats.outputs import is_export, is_run
 from aai_jax.jobs.export import TONGUE_FOLDER, copy_model
+from aai_jax.tongue.measures import measure
 from aai_jax.tongue.model import TongueModel, VowelMap
 from aai_jax.tongue.tracing import Tongue, Tracing, trace
 from aai_jax.training.runs import RunFolder
@@ -29,21 +31,27 @@ _BLOCKS_PER_TRACING = 64  # Tracing sets its levels from the frames, so it needs
 
 @dataclasses.dataclass(frozen=True)
 class Articulation:
-    """One speaker's wall, and optionally a map with the offset that fits the speaker to it."""
+    """One speaker's wall and landmarks, and optionally a map with the offset that fits them."""
 
     wall: Float[np.ndarray, "points 2"]
     mm_per_pixel: float
     tongue: TongueModel | None = None
     offset: Float[np.ndarray, " lines"] | float = 0.0
+    landmarks: Landmarks = NO_LANDMARKS
 
     def follow(self, blocks: Iterable[Real[np.ndarray, "_time height width"]]) -> Tongue:
-        """The tongue through a video of any length, which arrives in blocks."""
-        stream, parts = iter(blocks), []
+        """The tongue and the measures through a video of any length, which arrives in blocks."""
+        stream, tracings, parts = iter(blocks), [], []
         while group := list(itertools.islice(stream, _BLOCKS_PER_TRACING)):
-            parts.append(trace(np.concatenate(group), self.wall, self.mm_per_pixel))
-        distances, points = Tracing(*map(np.concatenate, zip(*parts, strict=True)))
+            frames = np.concatenate(group)
+            tracings.append(traced := trace(frames, self.wall, self.mm_per_pixel))
+            parts.append(
+                measure(frames, traced.distances, self.wall, self.mm_per_pixel, self.landmarks)
+            )
+        distances, points = Tracing(*map(np.concatenate, zip(*tracings, strict=True)))
         codes = self.tongue.encode(distances + self.offset) if self.tongue else None
-        return Tongue(distances, points, codes)
+        measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Tongue(distances, points, codes, measures)
 
     def vowel_map(self) -> VowelMap | None:
         return self.tongue.vowels if self.tongue else None
@@ -64,15 +72,16 @@ def open_wall(wall: str, mm_per_pixel: float, speaker: str = "") -> Articulation
     if wall == "phantom":
         from aai_jax import phantom
 
-        points = phantom.wall(speaker if phantom.is_speaker(speaker) else "")
-        return Articulation(points, mm_per_pixel or phantom.MM_PER_PIXEL)
+        who = speaker if phantom.is_speaker(speaker) else ""
+        mm_per_pixel = mm_per_pixel or phantom.MM_PER_PIXEL
+        return Articulation(phantom.wall(who), mm_per_pixel, landmarks=phantom.landmarks(who))
     if not mm_per_pixel > 0:
         raise InputError(
             "a wall needs mm_per_pixel too: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus"
         )
-    from aai_jax.formats.walls import read_wall
+    from aai_jax.formats.walls import read_landmarks, read_wall
 
-    return Articulation(read_wall(wall), mm_per_pixel)
+    return Articulation(read_wall(wall), mm_per_pixel, landmarks=read_landmarks(wall))
 
 
 def open_walls(
@@ -162,6 +171,7 @@ def to_facts(articulation: Articulation, train: Sequence[Recording]) -> dict[str
     )
     return {
         "wall": articulation.wall,
+        "landmarks": articulation.landmarks.given(),
         "mm_per_pixel": articulation.mm_per_pixel,
         "mean_shape": np.nanmean(traced.distances, axis=0),
     }
@@ -180,7 +190,9 @@ def for_run(
     if wall:
         articulation = open_wall(wall, mm_per_pixel, run.facts["speaker"])
     elif stored:
-        articulation = Articulation(np.array(stored["wall"]), mm_per_pixel)
+        points = stored.get("landmarks", {})  # Older runs have none.
+        landmarks = Landmarks(**{part: np.array(xy, float) for part, xy in points.items()})
+        articulation = Articulation(np.array(stored["wall"]), mm_per_pixel, landmarks=landmarks)
     elif tongue_run:
         raise InputError("a tongue run needs a wall too: give --wall and --mm_per_pixel")
     else:

@@ -11,10 +11,11 @@ from aai_jax.data.speakers import ALL, asks_for_several, names_in
 from aai_jax.errors import InputError
 from aai_jax.formats.alignments import write_trans
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.files import write_csv, write_text
+from aai_jax.formats.files import write_text
 from aai_jax.formats.listing import SIMULATED_MARKER
 from aai_jax.formats.outputs import check_folder, check_outputs
 from aai_jax.formats.video import write_video
+from aai_jax.formats.walls import write_wall
 from aai_jax.progress import progress
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,7 @@ def _write_speaker(
         write_video(video, recording.frames, recording.frame_rate, comment="simulated")
         write_wav(folder / "wav" / f"{name}.wav", recording.audio)
         write_trans(folder / "trans" / f"{name}.trans", recording.phones)
-    write_csv(folder / "wall.csv", ("x", "y"), phantom.wall(who).round(3))
+    write_wall(folder / "wall.csv", phantom.wall(who), phantom.landmarks(who))
     write_text(
         folder / SIMULATED_MARKER,
         f"Simulated: aai-jax's phantom {who!r} with seed {seed}, not a person and not USC-TIMIT.\n"

@@ -119,8 +119,7 @@ def _predict(model: InversionModel, tracer: Articulation | None, source: Path, o
     if tongue:
         from aai_jax.formats.shapes import write_shapes
 
-        distances, points, codes = tongue
-        write_shapes(table, distances, points, model.frame_rate, codes=codes, predicted=True)
+        write_shapes(table, tongue, model.frame_rate, predicted=True)
     written = f"{out} and {table}" if tongue and table != out else out
     log.info("%s: %d frames. %s", written, count, notes[0])
     for warning in warnings:

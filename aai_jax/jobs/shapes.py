@@ -28,9 +28,10 @@ from aai_jax.formats.video import (
     read_video,
     write_video,
 )
-from aai_jax.formats.walls import read_wall
+from aai_jax.formats.walls import read_landmarks, read_wall
 from aai_jax.progress import progress, say
-from aai_jax.tongue.tracing import Tracing, trace
+from aai_jax.tongue.measures import Landmarks, measure
+from aai_jax.tongue.tracing import Tongue, trace
 
 
 class _Partners(NamedTuple):
@@ -52,23 +53,23 @@ class Options(NamedTuple):
 def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: Options) -> None:
     """Writes a table for each video. `wall_file` is a CSV of x,y pixels, or the word phantom."""
     _check(videos, options)
-    wall, mm_per_pixel = _wall_and_scale(wall_file, options.mm_per_pixel)
+    wall, landmarks, mm_per_pixel = _open_wall(wall_file, options.mm_per_pixel)
     tables, partners = _plan(videos, out), {path: _partners(path) for path in videos}
     beside = [file for each in partners.values() for file in (each.audio, each.labels)]
     inputs = filter(None, [*videos, Path(wall_file), options.labels, *beside])
     check_outputs(filter(None, [*tables.values(), options.overlay]), inputs, options.overwrite)
 
-    def measure(path: Path) -> None:
+    def tabulate(path: Path) -> None:
         (video, is_predicted), near = _read_frames(path, options.frame_rate), partners[path]
         if not video.frame_rate:
             raise InputError(f"{path} does not say its frame rate; give it as --frame_rate")
         if near.audio and not options.frame_rate:
             _question_frame_rate(path, video, _sound(near.audio, video))
         phones = _read_labels(options.labels or near.labels, video)
-        tracing = _trace(path, video, wall, mm_per_pixel)
-        write_shapes(tables[path], *tracing, video.frame_rate, phones, predicted=is_predicted)
+        tongue = _trace(path, video, wall, landmarks, mm_per_pixel)
+        write_shapes(tables[path], tongue, video.frame_rate, phones, predicted=is_predicted)
         line = f"{tables[path]}: {len(video.frames)} {'predicted ' if is_predicted else ''}frames"
-        black = np.isnan(tracing.distances[:, 0]).sum()
+        black = np.isnan(tongue.distances[:, 0]).sum()
         say(f"{line}, {black} black" if black else line)
         if options.overlay:
             marks = {
@@ -77,9 +78,9 @@ def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: O
             }
             caption = ", ".join(mark for mark, holds in marks.items() if holds)
             sound = _sound(near.audio or path, video)
-            _write_overlay(options.overlay, video, sound, wall, tracing, caption)
+            _write_overlay(options.overlay, video, sound, wall, tongue, caption)
 
-    try_each(measure, progress(tables, "tracing", unit="video"))
+    try_each(tabulate, progress(tables, "tracing", unit="video"))
 
 
 def plan_wall_page(
@@ -128,12 +129,12 @@ def _check(videos: list[Path], options: Options) -> None:
             raise InputError(f"{path} is a folder; name one speaker's videos, as in avi/*.avi")
 
 
-def _wall_and_scale(wall: str, mm_per_pixel: float | None) -> tuple[np.ndarray, float]:
+def _open_wall(wall: str, mm_per_pixel: float | None) -> tuple[np.ndarray, Landmarks, float]:
     if wall == "phantom":
-        return phantom.wall(), mm_per_pixel or phantom.MM_PER_PIXEL
+        return phantom.wall(), phantom.landmarks(), mm_per_pixel or phantom.MM_PER_PIXEL
     if mm_per_pixel is None:
         raise InputError("give --mm_per_pixel: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus")
-    return read_wall(wall), mm_per_pixel
+    return read_wall(wall), read_landmarks(wall), mm_per_pixel
 
 
 def _plan(videos: list[Path], out: Path | None) -> dict[Path, Path]:
@@ -192,11 +193,15 @@ def _read_labels(path: Path | None, video: Video) -> tuple[Phone, ...]:
     return crop_phones(read_phones(str(path), path.read_bytes()), video.start, math.inf)
 
 
-def _trace(path: Path, video: Video, wall: np.ndarray, mm_per_pixel: float) -> Tracing:
+def _trace(
+    path: Path, video: Video, wall: np.ndarray, landmarks: Landmarks, mm_per_pixel: float
+) -> Tongue:
     try:
-        return trace(video.frames, wall, mm_per_pixel)
+        distances, points = trace(video.frames, wall, mm_per_pixel)
+        measures = measure(video.frames, distances, wall, mm_per_pixel, landmarks)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    return Tongue(distances, points, None, measures)
 
 
 def _write_overlay(
@@ -204,12 +209,12 @@ def _write_overlay(
     video: Video,
     sound: np.ndarray | None,
     wall: np.ndarray,
-    tracing: Tracing,
+    tongue: Tongue,
     caption: str,
 ) -> None:
     from aai_jax.reports.overlay import draw_overlay
 
-    images = draw_overlay(video.frames, wall, tracing.points, caption)
+    images = draw_overlay(video.frames, wall, tongue.points, caption)
     counted = progress(images, "drawing", total=len(video.frames))
     write_video(path, counted, video.frame_rate, sound, f"{OVERLAY} {caption}".strip())
     say(f"{path}: the overlay")

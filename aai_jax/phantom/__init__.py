@@ -6,6 +6,7 @@ speaker a head and a voice of their own. None is a real person.
 """
 
 from aai_jax.phantom.people import SPEAKERS, is_speaker, person
+from aai_jax.phantom.points import landmarks
 from aai_jax.phantom.speaker import (
     FRAME_RATE,
     VowelContours,
@@ -23,6 +24,7 @@ __all__ = [
     "VowelContours",
     "contours",
     "is_speaker",
+    "landmarks",
     "person",
     "recording",
     "vowel_contours",

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Real
-from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
 from aai_jax.data.tongue.grid import Grid, arc_lengths, normal_grid
+from aai_jax.data.tongue.motion import Tongue
 from aai_jax.errors import InputError
+from aai_jax.tongue.sampling import sampler
+
+__all__ = ["EDGE_LEVEL", "Tongue", "Tracing", "trace"]
 
 _STEP = 0.75  # mm between samples: about a quarter of a pixel
 _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
@@ -36,14 +39,6 @@ class Tracing(NamedTuple):
 
     distances: Distances  # mm from the wall
     points: Float[np.ndarray, "time lines 2"]  # x and y in pixels
-
-
-class Tongue(NamedTuple):
-    """A tongue through time: in millimetres, in pixels and, with a tongue run, on its map."""
-
-    distances: Float[np.ndarray, "time lines"]
-    points: Float[np.ndarray, "time lines 2"]
-    codes: Float[np.ndarray, "time 2"] | None
 
 
 def trace(
@@ -94,25 +89,14 @@ def _check_wall(
 
 
 def _sample(frames: np.ndarray, grid: Grid, mm_per_pixel: float) -> Profiles:
-    """Bilinear interpolation, as one sparse matrix on the few pixels that the lines touch."""
-    count, height, width = frames.shape
+    """Brightness along each line, averaged with that just beside it."""
     along = grid.points(_DEPTHS[:, None] / mm_per_pixel).swapaxes(0, 1)
     aside = np.multiply.outer(_ACROSS, grid.directions[:, None, ::-1] * (1, -1)) / mm_per_pixel
-    points = np.clip(along + aside, 0, (width - 1, height - 1)).reshape(len(_ACROSS), -1, 2)
-    corners = np.floor(points) + np.array([(0, 0), (0, 1), (1, 0), (1, 1)])[:, None, None]
-    weights = np.prod(1 - np.abs(corners - points), axis=-1) / len(_ACROSS)
-    x, y = np.moveaxis(corners.astype(int), -1, 0)
-    touched = np.ravel_multi_index((y, x), (height, width), mode="clip").ravel()
-    pixels, columns = np.unique(touched, return_inverse=True)
-    rows = np.indices(weights.shape)[-1].ravel()
-    matrix = sparse.csr_array((weights.ravel().astype(np.float32), (rows, columns)))
-
-    y, x = np.divmod(pixels, width)
-    profiles = np.empty((count, matrix.shape[0]), np.float32)
-    for first in range(0, count, _BLOCK):
-        block = slice(first, first + _BLOCK)
-        profiles[block] = (matrix @ frames[block, y, x].T.astype(np.float32)).T
-    return profiles.reshape(count, *along.shape[:2])
+    sample = sampler(along + aside, frames.shape[1:])
+    profiles = np.empty((len(frames), *along.shape[:2]), np.float32)
+    for first in range(0, len(frames), _BLOCK):
+        profiles[first : first + _BLOCK] = sample(frames[first : first + _BLOCK])
+    return profiles
 
 
 def _brightness(profiles: Profiles) -> Float[np.ndarray, " time"]:

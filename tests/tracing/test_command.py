@@ -13,10 +13,11 @@ from aai_jax.formats.tongue.sources import Setup, find_sources
 from aai_jax.formats.video import read_video, write_video
 from aai_jax.formats.walls import read_wall
 from aai_jax.reports.overlay import draw_overlay
-from aai_jax.tongue.tracing import trace
+from aai_jax.tongue.tracing import Tongue, trace
 
 G = [f"g{line}" for line in range(1, 14)]
 XY = [f"{axis}{line}" for line in range(1, 14) for axis in "xy"]
+MEASURES = ["lip_aperture", "velum_opening", "alveolar", "palatal", "velar", "pharyngeal"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def test_the_table_has_a_row_per_frame_and_the_vowels(cli, tmp_path, phantom_vid
     cli("shapes", phantom_video, f"--wall={wall}", "--mm_per_pixel=2.9", f"--out={out}")
     table = pd.read_csv(out)
 
-    assert list(table) == ["frame", "time", *G, *XY, "vowel", "token"]
+    assert list(table) == ["frame", "time", *G, *XY, *MEASURES, "vowel", "token", "phone", "word"]
     np.testing.assert_allclose(table["time"], np.arange(93) * 50 / 1159, atol=1e-4)
     distances, points = trace(speech.frames, read_wall(wall), 2.9)
     np.testing.assert_allclose(table[G], distances, atol=1e-3)
@@ -43,7 +44,8 @@ def test_the_table_has_a_row_per_frame_and_the_vowels(cli, tmp_path, phantom_vid
 
 def test_a_folder_of_tables_feeds_the_tongue_model(cli, tmp_path, phantom_video):
     cli("shapes", *phantom_video.parent.iterdir(), "--wall=phantom", f"--out={tmp_path}")
-    table = pd.concat(pd.read_csv(path) for path in sorted(tmp_path.iterdir())).dropna()
+    table = pd.concat(pd.read_csv(path) for path in sorted(tmp_path.iterdir()))
+    table = table.dropna(subset="vowel")
     shapes = read_shapes(find_sources(tmp_path, Setup()), Choice()).shapes
     assert len(list(tmp_path.iterdir())) == 2
     np.testing.assert_allclose(shapes.mm, table[G])
@@ -52,8 +54,8 @@ def test_a_folder_of_tables_feeds_the_tongue_model(cli, tmp_path, phantom_video)
 
 def test_a_repeated_vowel_is_two_tokens_with_one_name(tmp_path):
     phones = [Phone(0, 2, "AA1"), Phone(2, 3, "AA0"), Phone(3, 4, "Y"), Phone(5, 9, "IY2")]
-    write_shapes(tmp_path / "x.csv", np.ones((6, 1)), np.ones((6, 1, 2)), 1.0, phones)
-    rows = [row.split(",", 5)[-1] for row in (tmp_path / "x.csv").read_text().splitlines()]
+    write_shapes(tmp_path / "x.csv", Tongue(np.ones((6, 1)), np.ones((6, 1, 2)), None), 1.0, phones)
+    rows = [",".join(row.split(",")[5:7]) for row in (tmp_path / "x.csv").read_text().splitlines()]
     assert rows == ["vowel,token", "AA,1", "AA,1", "AA,2", ",", ",", "IY,3"]
 
 
@@ -65,7 +67,7 @@ def test_a_predicted_array_with_a_black_frame(cli, tmp_path, phantom_video, spee
     with pytest.raises(SystemExit, match="--frame_rate"):
         cli(*words)
     cli(*words, "--frame_rate=10", f"--overlay={tmp_path / 'x.gif'}")
-    assert (tmp_path / "x.csv").read_text().splitlines()[4] == "3,0.3" + "," * 39
+    assert (tmp_path / "x.csv").read_text().splitlines()[4] == "3,0.3" + "," * 45
     expected = trace(frames, phantom.wall(), 2.9).distances
     np.testing.assert_allclose(pd.read_csv(tmp_path / "x.csv")[G], expected, atol=1e-3)
 
