@@ -1,4 +1,4 @@
-"""`predict`: speech to MRI video, an array, tongue shapes or a viewer page."""
+"""`predict`: speech to MRI video, an array, a table of measures or tracks, or a viewer page."""
 
 import argparse
 from pathlib import Path
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=[suffix[1:] for suffix in SUFFIXES],
-        help="of the files written to a folder (default: mp4)",
+        help="of the files written to a folder (default: mp4, or csv for tracks)",
     )
     parser.add_argument("--speaker", default="", help="whose vocal tract, if the run has several")
     shapes = parser.add_argument_group("tongue shapes, also written as a .csv (default: the run's)")

@@ -31,7 +31,8 @@ _SYMBOLS = {
     }.items()
     for symbol in symbols
 }
-_CLOSURES = {  # Where stops and nasals close: their ARPAbet labels, and their IPA and SAMPA symbols.
+# Where stops and nasals close: their ARPAbet labels, and their IPA and SAMPA symbols.
+_CLOSURES = {
     "lips": ("p b m pcl bcl em", "pbmɓ"),
     "tongue_tip": ("t d n tcl dcl en", "tdnɗ"),
     "tongue_body": ("k g ng kcl gcl eng", "kgɡŋNɠ"),

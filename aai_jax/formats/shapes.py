@@ -1,4 +1,4 @@
-"""The table that `shapes` and `predict` write: the tongue in each frame of a video."""
+"""The tables that `shapes` and `predict` write, with a row for each frame."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from aai_jax.data.phones import is_vowel, without_stress
 from aai_jax.data.recording import Phone
-from aai_jax.data.tongue.motion import Tongue
+from aai_jax.data.tongue.motion import Measures, Tongue
 from aai_jax.formats.files import write_csv
 
 
@@ -18,11 +18,13 @@ def write_shapes(
     frame_rate: float,
     phones: Sequence[Phone] = (),
     predicted: bool = False,
+    bounds: Measures | None = None,
 ) -> None:
     """`frame, time, g1..gN, x1, y1 .. xN, yN` and the measures, with NaN as an empty cell.
 
     Phones add `vowel, token, phone, word`, and a path over a vowel map adds `code_1, code_2`.
-    A last column of ones, `predicted`, marks shapes that were not measured.
+    `bounds` are the intervals' columns. A last column of ones, `predicted`, marks shapes that
+    were not measured.
     """
     distances, points, codes = tongue.distances, tongue.points, tongue.codes
     lines = range(1, distances.shape[1] + 1)
@@ -35,7 +37,7 @@ def write_shapes(
         times.round(4).tolist(),
         *distances.T.round(3).tolist(),
         *points.reshape(len(times), -1).T.round(3).tolist(),
-        *(track.round(3).tolist() for track in tongue.measures.values()),
+        *(track.astype(float).round(3).tolist() for track in tongue.measures.values()),
     ]
     if phones:
         header += ["vowel", "token", "phone", "word"]
@@ -43,10 +45,20 @@ def write_shapes(
     if codes is not None:
         header += ["code_1", "code_2"]
         columns += codes.T.round(3).tolist()
+    if bounds:
+        header += bounds
+        columns += [column.astype(float).round(3).tolist() for column in bounds.values()]
     if predicted:
         header.append("predicted")
         columns.append([1] * len(times))
     write_csv(path, header, zip(*columns, strict=True))
+
+
+def write_predicted_tracks(path: Path, columns: Measures, frame_rate: float) -> None:
+    """`time`, the columns, and ones in `predicted`, so that no run takes them for measurements."""
+    rows = np.stack(list(columns.values()), axis=1)
+    stamped = ([round(frame / frame_rate, 6), *row.tolist(), 1] for frame, row in enumerate(rows))
+    write_csv(path, ["time", *columns, "predicted"], stamped)
 
 
 def _vowel_columns(phones: Sequence[Phone], times: Float[np.ndarray, " time"]) -> list[list[str]]:

@@ -38,6 +38,15 @@ class Estimate(NamedTuple):
         """The values, by their channel's name."""
         return {it.name: column for it, column in zip(self.channels, self.values.T, strict=True)}
 
+    @property
+    def bounds(self) -> dict[str, Float[np.ndarray, " _time"]]:
+        """`X_low` and `X_high` for each channel X."""
+        return {
+            f"{channel.name}_{side}": values[:, index]
+            for index, channel in enumerate(self.channels)
+            for side, values in (("low", self.low), ("high", self.high))
+        }
+
     def part(self, frames: slice = slice(None), channels: slice = slice(None)) -> "Estimate":
         return Estimate(self.channels[channels], *(each[frames, channels] for each in self[1:]))
 

@@ -13,8 +13,9 @@ from jaxtyping import Float, Real
 from aai_jax.data.recording import Recording
 from aai_jax.data.speakers import listed, names_in, naming
 from aai_jax.data.spool import streamed
-from aai_jax.data.tongue.grid import LINES
+from aai_jax.data.tongue.grid import LINES, normal_grid
 from aai_jax.data.tongue.landmarks import NO_LANDMARKS, Landmarks
+from aai_jax.data.tongue.motion import Measures
 from aai_jax.errors import InputError
 from aai_jax.formats.outputs import is_export, is_run
 from aai_jax.jobs.export import TONGUE_FOLDER, copy_model
@@ -49,9 +50,20 @@ class Articulation:
                 measure(frames, traced.distances, self.wall, self.mm_per_pixel, self.landmarks)
             )
         distances, points = Tracing(*map(np.concatenate, zip(*tracings, strict=True)))
-        codes = self.tongue.encode(distances + self.offset) if self.tongue else None
         measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return Tongue(distances, points, codes, measures)
+        return Tongue(distances, points, self._codes(distances), measures)
+
+    def from_columns(self, columns: Measures) -> Tongue:
+        """The tongue whose `columns` were predicted, and not traced."""
+        distances = np.stack(list(columns.values())[:LINES], axis=1, dtype=float)
+        points = normal_grid(self.wall).points(distances / self.mm_per_pixel)
+        measures = dict(itertools.islice(columns.items(), LINES, None))
+        return Tongue(distances, points, self._codes(distances), measures)
+
+    def _codes(
+        self, distances: Float[np.ndarray, "time lines"]
+    ) -> Float[np.ndarray, "time 2"] | None:
+        return self.tongue.encode(distances + self.offset) if self.tongue else None
 
     def vowel_map(self) -> VowelMap | None:
         return self.tongue.vowels if self.tongue else None
@@ -177,6 +189,14 @@ def to_facts(articulation: Articulation, train: Sequence[Recording]) -> dict[str
     }
 
 
+def stored_wall(run: RunFolder) -> Articulation | None:
+    if not (stored := run.facts.get("shapes")):
+        return None
+    points = stored.get("landmarks", {})  # Older runs have none.
+    landmarks = Landmarks(**{part: np.array(xy, float) for part, xy in points.items()})
+    return Articulation(np.array(stored["wall"]), stored["mm_per_pixel"], landmarks=landmarks)
+
+
 def for_run(
     run: RunFolder,
     mean_speech_frame: Float[np.ndarray, "height width"],
@@ -185,14 +205,12 @@ def for_run(
     tongue_run: Path | None = None,
 ) -> Articulation | None:
     """The run's own wall and map, unless others are given. None where there is no wall."""
-    stored = run.facts.get("shapes", {})
-    mm_per_pixel = mm_per_pixel or stored.get("mm_per_pixel", 0.0)
+    stored = stored_wall(run)
+    mm_per_pixel = mm_per_pixel or (stored.mm_per_pixel if stored else 0.0)
     if wall:
         articulation = open_wall(wall, mm_per_pixel, run.facts["speaker"])
     elif stored:
-        points = stored.get("landmarks", {})  # Older runs have none.
-        landmarks = Landmarks(**{part: np.array(xy, float) for part, xy in points.items()})
-        articulation = Articulation(np.array(stored["wall"]), mm_per_pixel, landmarks=landmarks)
+        articulation = dataclasses.replace(stored, mm_per_pixel=mm_per_pixel)
     elif tongue_run:
         raise InputError("a tongue run needs a wall too: give --wall and --mm_per_pixel")
     else:

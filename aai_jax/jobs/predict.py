@@ -1,4 +1,4 @@
-"""From files of speech to MRI video, an array, tongue shapes or a viewer page."""
+"""From files of speech to MRI video, an array, a table of measures or tracks, or a viewer page."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from aai_jax.data.tongue.grid import LINES
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError, try_each
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import write_npy_blocks
 from aai_jax.formats.outputs import check_outputs
+from aai_jax.formats.shapes import write_predicted_tracks, write_shapes
 from aai_jax.formats.video import PREDICTED, WRITABLE_SUFFIXES, to_uint8, write_video
 from aai_jax.inversion import stored
-from aai_jax.inversion.images import Images
-from aai_jax.inversion.model import InversionModel, choose_speaker
+from aai_jax.inversion.model import Frames, InversionModel, choose_speaker
 from aai_jax.progress import progress
 from aai_jax.training.runs import RunFolder
 
@@ -46,39 +47,46 @@ def predict_files(
     shapes: ShapeOptions,
     overwrite: bool,
 ) -> None:
-    """Given a wall, the tongue's shapes are written too, as a `.csv` beside each output."""
-    outputs = _plan(sources, out, file_format)
+    """Any tracks or measures are written too, as a `.csv` beside each output."""
+    _plan(sources, out, file_format)  # Its faults come first, as they need no run to be told.
     run = RunFolder.open(workdir)
     if run.config.task != "inversion":
-        raise InputError(f"{workdir} is a tongue run; predict needs a speech-to-MRI run")
+        raise InputError(f"{workdir} is a tongue run; predict needs a run that learnt from speech")
     speaker = choose_speaker(list(run.speakers), speaker)
     own = run.speakers[speaker]
-    has_wall = bool(shapes.wall or shapes.tongue_run or "shapes" in own.facts)
-    tables = [
-        path.with_suffix(".csv") for path in outputs.values() if path.suffix.lower() != ".csv"
-    ]
-    if not has_wall and not tables:
+    is_tracks = "channels" in own.facts
+    outputs = _plan(sources, out, file_format, "csv" if is_tracks else "mp4")
+    suffix = next(iter(outputs.values())).suffix.lower()
+    if is_tracks and (suffix in WRITABLE_SUFFIXES or any(shapes)):
+        raise InputError(f"{workdir} predicts tracks: it writes .csv, .npy or .html, with no wall")
+    has_table = bool(is_tracks or shapes.wall or shapes.tongue_run or "shapes" in own.facts)
+    if suffix == ".csv" and not has_table:
         raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
+    tables = [it.with_suffix(".csv") for it in outputs.values() if has_table and suffix != ".csv"]
     inputs = [*sources, Path(shapes.wall), Path(run.config.shapes.wall)]
     if run.config.shapes.wall:
         inputs += Path(run.config.shapes.wall).glob("*")  # A folder has a wall for each speaker.
-    check_outputs([*outputs.values(), *(tables if has_wall else ())], inputs, overwrite)
+    check_outputs([*outputs.values(), *tables], inputs, overwrite)
 
-    model, tracer = stored.load(run).speakers[speaker], None
-    if has_wall:
+    model, tracer = stored.Stored.read(run).model(run).speakers[speaker], None
+    if has_table and not is_tracks:
         from aai_jax.jobs import articulation
 
         tracer = articulation.for_run(own, model.constants.mean_speech_frame, *shapes)
+        if not (shapes.wall or shapes.mm_per_pixel):  # They were learnt for the run's own wall.
+            model = stored.with_measures(model, run).speakers[speaker]
     try_each(lambda source: _predict(model, tracer, source, outputs[source]), outputs)
 
 
-def _plan(sources: list[Path], out: Path, file_format: str | None) -> dict[Path, Path]:
+def _plan(
+    sources: list[Path], out: Path, file_format: str | None, usual: str = ""
+) -> dict[Path, Path]:
     """The file to write for each input."""
     for source in sources:
         if not source.is_file():
             raise InputError(f"{source} {'is a folder' if source.is_dir() else 'does not exist'}")
     if out.is_dir() or not out.suffix:
-        return {source: out / f"{source.stem}.{file_format or 'mp4'}" for source in sources}
+        return {source: out / f"{source.stem}.{file_format or usual}" for source in sources}
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"--out must be a folder or end in {', '.join(SUFFIXES)}, not {out.name}")
     if file_format and out.suffix.lower() != f".{file_format}":
@@ -98,29 +106,39 @@ def _predict(model: InversionModel, tracer: Articulation | None, source: Path, o
     (inputs, warnings), count = model.analyse(audio), model.frame_count(audio)
     notes = [f"{PREDICTED} from sound: the vocal tract of {model.speaker}.", *warnings]
 
-    def blocks(work: str) -> Iterator[Images]:
+    def blocks(work: str) -> Iterator[Frames]:
         with progress(None, work, total=count, unit="frame") as bar:
             for block in model.predict_blocks(inputs, count):
                 yield block
                 bar.update(len(block))
 
-    tongue = tracer.follow(blocks("tracing")) if tracer else None
+    of_tracks, tongue = model if model.channels else model.measures, None
+    estimate = of_tracks.estimate(inputs, audio, count) if of_tracks else None
+    if tracer:
+        tongue = (
+            tracer.from_columns(estimate.columns) if estimate else tracer.follow(blocks("tracing"))
+        )
     frames = (frame for block in blocks("predicting") for frame in to_uint8(block))
     if suffix == ".npy":
         write_npy_blocks(out, (count, *model.image_shape), blocks("predicting"), notes[0])
     elif suffix == ".html":
-        panels = [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
+        panels = (
+            [] if model.channels else [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
+        )
         wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
-        data = viewer.viewer_data(panels, audio, model.frame_rate, (), wall, vowels)
+        # The 13 distances are drawn on the frames.
+        curves = estimate.part(channels=slice(LINES, None)) if estimate and tongue else estimate
+        data = viewer.viewer_data(panels, audio, model.frame_rate, (), wall, vowels, curves)
         viewer.write_viewer(out, source.name, notes, data)
     elif suffix != ".csv":
         write_video(out, frames, model.frame_rate, audio, " ".join(notes))
     table = out if suffix == ".csv" else out.with_suffix(".csv")
     if tongue:
-        from aai_jax.formats.shapes import write_shapes
-
-        write_shapes(table, tongue, model.frame_rate, predicted=True)
-    written = f"{out} and {table}" if tongue and table != out else out
+        bounds = estimate.bounds if estimate else None
+        write_shapes(table, tongue, model.frame_rate, predicted=True, bounds=bounds)
+    elif estimate:
+        write_predicted_tracks(table, estimate.columns | estimate.bounds, model.frame_rate)
+    written = f"{out} and {table}" if (tongue or estimate) and table != out else out
     log.info("%s: %d frames. %s", written, count, notes[0])
     for warning in warnings:
         log.warning("Warning, %s: %s", source.name, warning)

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from aai_jax.formats.files import write_text
+from aai_jax.tongue import closures
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
@@ -30,6 +31,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
+    environment.globals.update(consonant_classes=closures.CLASSES, contact_mm=closures.CONTACT_MM)
     return environment
 
 

@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
 from aai_jax.data.phones import closure_place, phone_class
 from aai_jax.data.recording import Phone
-
-Measures = Mapping[str, Float[np.ndarray, " _time"]]  # In millimetres.
+from aai_jax.data.tongue.motion import Measures
 
 CONTACT_MM = 1.5  # About half a pixel, below which a gap cannot be told from contact.
 
