@@ -24,9 +24,12 @@ def _add_sound(container, channels, rate, codec):
     stream.cctx.bit_rate = 128_000
 
     def write():
-        frame = av.AudioFrame.from_ndarray(channels.reshape(1, -1), "flt", layout)
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+        for start in range(0, len(channels), 1152):  # The MP3 encoder takes no long blocks.
+            block = channels[start : start + 1152].reshape(1, -1)
+            frame = av.AudioFrame.from_ndarray(block, "flt", layout)
+            frame.sample_rate, frame.pts = rate, start
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
 
     return write
 

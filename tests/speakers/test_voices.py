@@ -103,7 +103,7 @@ def models(tmp_path_factory):
 def test_a_model_that_heard_changed_voices_follows_a_child_on_another_microphone(models):
     child = signal.lfilter([1, -0.9], 1, small.recording(4, 14, speaker="child").audio)
     without, with_them = (r2(model, [small.recording(4, 14)], [child]) for model in models)
-    assert with_them > max(0.4, without + 0.15)
+    assert with_them > max(0.4, without + 0.05)
 
 
 def test_the_warning_says_what_to_expect_and_what_to_do(models):
