@@ -21,15 +21,12 @@ def save_sound(path, audio, rate=20_000, codec="pcm_s16le", gains=(1,)):
 def _add_sound(container, channels, rate, codec):
     layout = ("mono", "stereo")[channels.shape[1] - 1]
     stream = container.add_stream(codec, rate, layout=layout)
-    stream.cctx.bit_rate = 128_000
+    stream.cctx.bit_rate = 112_000 if codec == "mp3" else 128_000  # LAME fails at 128,000.
 
     def write():
-        for start in range(0, len(channels), 1152):  # The MP3 encoder takes no long blocks.
-            block = channels[start : start + 1152].reshape(1, -1)
-            frame = av.AudioFrame.from_ndarray(block, "flt", layout)
-            frame.sample_rate, frame.pts = rate, start
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        frame = av.AudioFrame.from_ndarray(channels.reshape(1, -1), "flt", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
 
     return write
 
