@@ -11,9 +11,8 @@ import tensorflow_datasets as tfds
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
-from aai_jax.data.splits import LARGEST_RECORD_BYTES, SPLIT_RULE, folder_split, split_recordings
+from aai_jax.data.splits import LARGEST_RECORD_BYTES, SPLIT_RULE, split_recordings
 from aai_jax.data.spool import spooled
-from aai_jax.formats.pairing import Skipped
 from tfds_builders.cache import Record, named_after
 from tfds_builders.records import (
     RecordingsBuilder,
@@ -37,13 +36,8 @@ class _FolderBuilder(RecordingsBuilder, skip_registration=True):  # type: ignore
         files = files_in(path, speaker, include)
         sources = files.checksums(), files.speaker, files.simulated
         kwargs["config"] = named_after(tfds.core.BuilderConfig("folder"), sources, frame_rate)
-        fixed = {take.name: folder_split(take.video.path) for take in files.takes}
-        if "train" in fixed.values():
-            reason = "it is in none of the train, valid and test folders"
-            strays = [Skipped(name, reason) for name, split in fixed.items() if not split]
-            takes = [take for take in files.takes if fixed[take.name]]
-            files = dataclasses.replace(files, takes=takes, skipped=files.skipped + strays)
-        self._files, self._fixed, self._frame_rate = files, fixed, frame_rate
+        self._files, self._fixed = files.split_by_folder()
+        self._frame_rate = frame_rate
         super().__init__(**kwargs)
 
     def _info(self) -> tfds.core.DatasetInfo:

@@ -19,7 +19,7 @@ from aai_jax.errors import InputError
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Recordings, of one image size and frame rate for each speaker.
+    """Recordings, of one frame rate and one image size or set of channels for each speaker.
 
     `Corpus(recordings)` puts them all in `train`. Training then takes the missing splits from
     there, as `filled` does. Recordings with different `speaker`s make a corpus of several.
@@ -152,6 +152,8 @@ class Corpus:
         for split in splits:
             for each in streamed(getattr(self, split)):
                 digest.update(json.dumps([split, each.frames.shape, each.frame_rate]).encode())
+                if each.channels:
+                    digest.update(json.dumps(each.channels).encode())
                 digest.update(np.ascontiguousarray(each.audio).data)
                 digest.update(np.ascontiguousarray(each.frames).data)
         return digest.hexdigest()
@@ -183,5 +185,7 @@ def _check_one_speaker(recordings: Sequence[Recording]) -> None:
     first = recordings[0]
     for each in recordings:
         each.check(read_sound=not is_spooled(each.audio))  # The spool has read it already.
+        if each.channels != first.channels:
+            raise InputError(f"{each.name} and {first.name} differ in their channels or units")
         if (each.image_shape, each.frame_rate) != (first.image_shape, first.frame_rate):
             raise InputError(f"{each.name} and {first.name} differ in image size or frame rate")

@@ -2,11 +2,11 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float32, UInt8
 from numpy.typing import ArrayLike
 
 from aai_jax.data.speakers import checked_name
@@ -15,6 +15,7 @@ from aai_jax.errors import InputError
 
 SPLITS = ("train", "valid", "test")
 USUAL_LENGTH_GAP = 1.6  # Seconds. USC-TIMIT's sound and video differ by up to 1.5.
+FASTEST_VIDEO, FASTEST_TRACKS = 1000, 5000  # Frames a second. An AG501 reaches 1250.
 
 
 class Phone(NamedTuple):
@@ -31,6 +32,11 @@ class Channel(NamedTuple):
 
     name: str
     unit: str = ""
+
+    @property
+    def key(self) -> str:
+        """`TT_x` and `tt x` name the same channel."""
+        return "_".join(self.name.lower().replace("_", " ").split())
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -77,12 +83,51 @@ class Recording:
             speaker: Who speaks, in a corpus of several speakers.
         """
         waveform = standard_waveform(audio, sample_rate).astype(np.float32)
-        try:
-            labels = tuple(Phone(*phone) for phone in phones)
-        except TypeError as error:
-            raise InputError(f"{name}: each phone must be (start, end, label)") from error
-        pixels = _as_bytes(name, frames)
+        labels, pixels = _as_phones(name, phones), _as_bytes(name, frames)
         recording = cls(name, waveform, pixels, float(frame_rate), labels, speaker=speaker)
+        recording.check()
+        return recording.trimmed()
+
+    @classmethod
+    def from_tracks(
+        cls,
+        name: str,
+        audio: ArrayLike,
+        sample_rate: float,
+        tracks: ArrayLike,
+        frame_rate: float,
+        channels: Iterable[str | tuple[str, str]],
+        phones: Iterable[tuple] = (),
+        *,
+        unit: str = "",
+        speaker: str = "",
+    ) -> "Recording":
+        """As `from_arrays`, for tracks that start with the sound.
+
+        Args:
+            tracks: `[time, channels]`. NaN, infinite and masked values are gaps.
+            channels: For each column, a name or `(name, unit)`.
+            unit: Of the channels that have none of their own.
+        """
+        waveform = standard_waveform(audio, sample_rate).astype(np.float32)
+        try:
+            values = np.ma.filled(np.ma.asarray(tracks, dtype=float), np.nan)
+            named = [Channel(it) if isinstance(it, str) else Channel(*it) for it in channels]
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{name}: tracks must be numbers, and each channel a name or (name, unit)"
+            ) from error
+        if not named or isinstance(channels, str):
+            raise InputError(f"{name}: channels must be a list with a name for each column")
+        recording = cls(
+            name,
+            waveform,
+            with_gaps(values),
+            float(frame_rate),
+            _as_phones(name, phones),
+            speaker=speaker,
+            channels=tuple(Channel(it.name, it.unit or unit) for it in named),
+        )
         recording.check()
         return recording.trimmed()
 
@@ -106,11 +151,7 @@ class Recording:
         """Raises an InputError unless the arrays are what this class describes."""
         frames = self.frames
         if self.channels:
-            if np.shape(frames)[1:] != (len(self.channels),) or not np.size(frames):
-                raise InputError(
-                    f"{self.name}: tracks must be [time, {len(self.channels)} channels], "
-                    f"not {list(np.shape(frames))}"
-                )
+            self._check_tracks()
         elif np.ndim(frames) != 3 or not np.size(frames):
             raise InputError(
                 f"{self.name}: frames must be [time, height, width], not {list(np.shape(frames))}"
@@ -119,7 +160,7 @@ class Recording:
             raise InputError(
                 f"{self.name}: frames must be uint8; Recording.from_arrays converts other types"
             )
-        if not 1 <= self.frame_rate < 1000:
+        if not 1 <= self.frame_rate < (FASTEST_TRACKS if self.channels else FASTEST_VIDEO):
             raise InputError(f"{self.name}: {self.frame_rate} cannot be frames a second")
         audio = as_waveform(self.audio, SAMPLE_RATE) if read_sound else self.audio
         if not len(audio) or abs(self.length_gap) > USUAL_LENGTH_GAP:
@@ -127,6 +168,34 @@ class Recording:
                 f"{self.name}: the sound lasts {len(self.audio) / SAMPLE_RATE:.2f} s, but the "
                 f"frames last {self.seconds:.2f} s; check the sample rate and the frame rate"
             )
+
+    def _check_tracks(self) -> None:
+        if np.shape(self.frames)[1:] != (len(self.channels),) or not np.size(self.frames):
+            raise InputError(
+                f"{self.name}: tracks must be [time, {len(self.channels)} channels], "
+                f"not {list(np.shape(self.frames))}"
+            )
+        if getattr(self.frames, "dtype", "") != np.float32:
+            raise InputError(
+                f"{self.name}: tracks must be float32; Recording.from_tracks converts other types"
+            )
+        if len({channel.key for channel in self.channels} - {""}) < len(self.channels):
+            raise InputError(f"{self.name}: each channel needs a name of its own")
+
+    def with_channels(self, channels: Sequence[Channel]) -> "Recording":
+        """Only these tracks, in this order. Each must be there, in the same unit."""
+        keys = [channel.key for channel in self.channels]
+        for wanted in channels:
+            if wanted.key not in keys:
+                raise InputError(f"{self.name} has no channel {wanted.name}")
+            unit = self.channels[keys.index(wanted.key)].unit
+            if unit.lower() != wanted.unit.lower():
+                raise InputError(
+                    f"{self.name} has {wanted.name} in {unit or 'no stated unit'}, "
+                    f"but it is needed in {wanted.unit or 'no stated unit'}"
+                )
+        columns = [keys.index(channel.key) for channel in channels]
+        return dataclasses.replace(self, frames=self.frames[:, columns], channels=tuple(channels))
 
     def cut(self, first: int, stop: int, name: str | None = None) -> "Recording":
         """Frames `first` to `stop`, with their sound and labels."""
@@ -143,6 +212,19 @@ class Recording:
         """The longer of sound and video, cut to the shorter."""
         with_sound = int(np.ceil(len(self.audio) / SAMPLE_RATE * self.frame_rate))
         return self.cut(0, min(len(self.frames), with_sound))
+
+
+def with_gaps(values: np.ndarray) -> Float32[np.ndarray, "..."]:
+    """As float32, with one kind of NaN for all that is not finite, so that fingerprints agree."""
+    is_measured = np.abs(values) <= np.finfo(np.float32).max
+    return np.where(is_measured, values, np.nan).astype(np.float32)
+
+
+def _as_phones(name: str, phones: Iterable[tuple]) -> tuple[Phone, ...]:
+    try:
+        return tuple(Phone(*phone) for phone in phones)
+    except TypeError as error:
+        raise InputError(f"{name}: each phone must be (start, end, label)") from error
 
 
 def _as_bytes(name: str, frames: ArrayLike) -> UInt8[np.ndarray, "..."]:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.io
 from jaxtyping import Float
 
 from aai_jax.errors import InputError
 from aai_jax.formats.labels import frame_labels, read_labels
+from aai_jax.formats.matlab import read_structs
 from aai_jax.formats.tables import Table, read_table
 from aai_jax.formats.walls import read_wall
 
@@ -74,16 +74,7 @@ def stack_contours(contours: Sequence[np.ndarray]) -> Float[np.ndarray, "contour
 
 
 def _read_getcontours(path: Path) -> Contours:
-    try:
-        variables = scipy.io.loadmat(path, simplify_cells=True)
-    except (ValueError, OSError, NotImplementedError, scipy.io.matlab.MatReadError) as error:
-        raise InputError(f"Cannot read {path}; save it from MATLAB with -v7. ({error})") from error
-    frames = [
-        frame
-        for variable in variables.values()
-        for frame in (variable if isinstance(variable, list) else [variable])
-        if isinstance(frame, dict) and np.shape(frame.get("XY", ()))[1:] == (2,)
-    ]
+    frames = [it for it in read_structs(path) if np.shape(it.get("XY", ()))[1:] == (2,)]
     if not frames:
         raise InputError(f"{path} holds no GetContours structure with a field XY.")
     numbers = np.array([frame.get("FRAME", index + 1) for index, frame in enumerate(frames)])

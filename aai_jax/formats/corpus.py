@@ -15,9 +15,19 @@ from aai_jax.formats.decoding import (
     length_mismatch,
     read_corpus,
 )
-from aai_jax.formats.listing import SIMULATED_MARKER, File, list_files
+from aai_jax.formats.listing import (
+    AUDIO_SUFFIXES,
+    SIMULATED_MARKER,
+    TRACK_SUFFIXES,
+    TRACKS,
+    VIDEO,
+    VIDEO_SUFFIXES,
+    File,
+    list_files,
+)
 from aai_jax.formats.pairing import Skipped, Take, home_of, pair_files, stem_of
 from aai_jax.formats.speakers import Roster, named_in
+from aai_jax.formats.tracks.finding import is_predicted, pair_tracks
 from aai_jax.formats.video import OVERLAY, PREDICTED, WRITABLE_SUFFIXES, read_comment
 
 __all__ = [
@@ -30,10 +40,14 @@ __all__ = [
     "read_corpus",
 ]
 
+_PREDICTION = "a prediction, not a recording"
 
-def find_corpus(path: Path, speaker: str = "", include: str = "") -> CorpusFiles:
+
+def find_corpus(
+    path: Path, speaker: str = "", include: str = "", target: str = VIDEO
+) -> CorpusFiles:
     """Chooses recordings by `speaker`, where there are several, and by the glob `include`."""
-    return Listing.of(path, include).files_of(speaker)
+    return Listing.of(path, include, target).files_of(speaker)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,10 +58,29 @@ class Listing:
     files: list[File]
     include: str = ""
     made_here: Sequence[Skipped] = ()  # Predictions and overlays, which are not among `files`.
+    target: str = VIDEO
 
     @classmethod
-    def of(cls, path: Path, include: str = "") -> "Listing":
-        return cls(path, list_files(path), include)
+    def of(cls, path: Path, include: str = "", target: str = VIDEO) -> "Listing":
+        """An empty `target` means tracks where there are some and no video, and else video."""
+        if target == TRACKS or (not target and path.suffix.lower() in TRACK_SUFFIXES):
+            return cls._of_tracks(path, include)
+        videos = cls(path, list_files(path), include)
+        recorded = (it.suffix in VIDEO_SUFFIXES and not _made_here(it) for it in videos.files)
+        if target or any(recorded) or path.suffix.lower() in VIDEO_SUFFIXES:
+            return videos
+        tracks = cls._of_tracks(path, include)
+        takes, orphans = tracks._paired
+        has_tracks = takes or any(file.suffix in TRACK_SUFFIXES for file in orphans)
+        is_only_predicted = tracks.made_here and not videos._paired[0]
+        return tracks if has_tracks or is_only_predicted else videos
+
+    @classmethod
+    def _of_tracks(cls, path: Path, include: str) -> "Listing":
+        files = list_files(path, TRACKS)
+        predicted = dict.fromkeys(filter(is_predicted, files))
+        notes = [Skipped(str(file.path), f"{file.path} is {_PREDICTION}") for file in predicted]
+        return cls(path, [it for it in files if it not in predicted], include, notes, TRACKS)
 
     def speakers(self) -> list[str]:
         """Everyone's name, in order. There is always one, which is "" if nothing tells it."""
@@ -94,22 +127,28 @@ class Listing:
         writable = (file for file in self.files if file.suffix in WRITABLE_SUFFIXES)
         namesakes = [file for file in writable if file.path.with_suffix("") in chosen]
         videos = dict.fromkeys([*(take.video for take in takes), *namesakes])
-        if kinds := {video: kind for video in videos if (kind := _made_here(video))}:
+        if self.target == VIDEO and (
+            kinds := {it: why for it in videos if (why := _made_here(it))}
+        ):
             files = [file for file in self.files if file not in kinds]
             notes = [Skipped(str(file.path), f"{file.path} is {it}") for file, it in kinds.items()]
             rest = Listing(self.path, files, self.include, [*self.made_here, *notes])
             return rest.files_of(speaker)
-        homes = {home_of(take.video) for take in takes}
+        homes = {home_of(take.video, self.target) for take in takes}
         skipped = [
-            Skipped(stem_of(file), f"{file.path} has no video")
+            Skipped(stem_of(file), self._lack_of(file))
             for file in self._paired[1]
             if self.path.suffix.lower() != takes[0].video.suffix  # One video was named.
-            and home_of(file) in homes
+            and home_of(file, self.target) in homes
             and named_in(file) in ("", found)
             and _matches(file, self.include or "*")
         ]
         simulated = is_simulated(takes[0], self.files)
-        return CorpusFiles(self.path, takes, [*skipped, *self.made_here], found, simulated)
+        skipped += self.made_here
+        return CorpusFiles(self.path, takes, skipped, found, simulated, self.target)
+
+    def _lack_of(self, orphan: File) -> str:
+        return f"{orphan.path} has no {self.target if orphan.suffix in AUDIO_SUFFIXES else 'sound'}"
 
     def _choose(self, wanted: str) -> tuple[list[Take], str]:
         takes = self._roster.takes
@@ -130,16 +169,19 @@ class Listing:
 
     @functools.cached_property
     def _paired(self) -> tuple[list[Take], list[File]]:
-        return pair_files(self.files)
+        return pair_files(self.files) if self.target == VIDEO else pair_tracks(self.files)
 
     @functools.cached_property
     def _roster(self) -> Roster:
-        takes = self._paired[0]
+        takes, orphans = self._paired
         if not takes:
+            if silent := [file for file in orphans if file.suffix in TRACK_SUFFIXES]:
+                raise InputError(f"{self._lack_of(silent[0])}; put a sound of that name beside it")
             cause = f" that was recorded: {self.made_here[0].reason}" if self.made_here else ""
-            raise InputError(f"{self.path} holds no video{cause}")
+            raise InputError(f"{self.path} holds no {self.target}{cause}")
         if self.include and not (takes := [it for it in takes if _matches(it.video, self.include)]):
-            raise InputError(f"no video in {self.path} matches {self.include!r}")
+            kind = "video" if self.target == VIDEO else "file of tracks"
+            raise InputError(f"no {kind} in {self.path} matches {self.include!r}")
         return Roster(takes, is_recorded=lambda video: not _made_here(video))
 
 
@@ -152,8 +194,10 @@ def is_simulated(take: Take, files: Iterable[File]) -> bool:
 
 def _made_here(video: File) -> str:
     """What the video is if this program made it, and otherwise nothing."""
+    if video.suffix not in VIDEO_SUFFIXES:
+        return ""
     comment = _comment_of(video, video.location.stat().st_mtime_ns)
-    kinds = {PREDICTED: "a prediction, not a recording", OVERLAY: "an overlay, not a recording"}
+    kinds = {PREDICTED: _PREDICTION, OVERLAY: "an overlay, not a recording"}
     return next((kind for mark, kind in kinds.items() if comment.startswith(mark)), "")
 
 

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from aai_jax.data.recording import USUAL_LENGTH_GAP, Phone, Recording, crop_phones
+from aai_jax.data.splits import folder_split
 from aai_jax.data.spool import spooled, streamed
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
+from aai_jax.formats.listing import VIDEO
 from aai_jax.formats.pairing import Skipped, Take
 from aai_jax.formats.video import read_video
 from aai_jax.progress import progress
@@ -30,10 +32,21 @@ class CorpusFiles:
     skipped: list[Skipped]
     speaker: str
     simulated: bool
+    target: str = VIDEO
 
     def checksums(self) -> list[object]:
         """Changes when any chosen file does, and not when the corpus is moved."""
         return [[file.checksum() for file in take.files] for take in self.takes] + [self.skipped]
+
+    def split_by_folder(self) -> tuple["CorpusFiles", dict[str, str | None]]:
+        """The takes that the folders allow, and the split that its folder gives each, if any."""
+        fixed = {take.name: folder_split(take.video.path) for take in self.takes}
+        if "train" not in fixed.values():
+            return self, fixed
+        reason = "it is in none of the train, valid and test folders"
+        strays = [Skipped(name, reason) for name, split in fixed.items() if not split]
+        takes = [take for take in self.takes if fixed[take.name]]
+        return dataclasses.replace(self, takes=takes, skipped=self.skipped + strays), fixed
 
 
 def read_corpus(
@@ -43,10 +56,17 @@ def read_corpus(
 
     A `frame_rate` replaces what the videos' headers say.
     """
+    return read_takes(corpus, lambda take: _read_take(take, frame_rate))
+
+
+def read_takes(
+    corpus: CorpusFiles, read: Callable[[Take], tuple[Recording, list[Skipped]]]
+) -> tuple[list[Recording], list[Skipped]]:
+    """Spools what `read` makes of each take. A take at which it fails is skipped."""
 
     def attempt(take: Take) -> tuple[Recording | None, list[Skipped]]:
         try:
-            return _read_take(take, frame_rate)
+            return read(take)
         except InputError as error:
             return None, [Skipped(take.name, str(error))]
 
@@ -79,17 +99,21 @@ def _read_take(take: Take, frame_rate: float) -> tuple[Recording, list[Skipped]]
     audio = read_audio((take.audio or take.video).source())[round(video.start * SAMPLE_RATE) :]
     if not len(audio):
         raise InputError(f"the sound of {take.video.path} ends before its first frame")
-    phones: tuple[Phone, ...] = ()
-    faults = []
-    if take.labels:
-        from aai_jax.formats.alignments import read_phones
-
-        try:
-            phones = read_phones(str(take.labels.path), take.labels.read())
-        except InputError as error:
-            faults.append(Skipped(take.name, f"its labels only: {error}"))
+    phones, faults = read_labels(take)
     phones = crop_phones(phones, video.start, float("inf"))
     return Recording(take.name, audio, video.frames, frame_rate or video.frame_rate, phones), faults
+
+
+def read_labels(take: Take) -> tuple[tuple[Phone, ...], list[Skipped]]:
+    """The phones of the take's label file, or else what is wrong with it."""
+    if not take.labels:
+        return (), []
+    from aai_jax.formats.alignments import read_phones
+
+    try:
+        return read_phones(str(take.labels.path), take.labels.read()), []
+    except InputError as error:
+        return (), [Skipped(take.name, f"its labels only: {error}")]
 
 
 def length_mismatch(recording: Recording) -> str | None:

@@ -18,8 +18,14 @@ from aai_jax.formats.containers import Source
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
 AUDIO_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".m4a", ".ogg", ".opus", ".mp3")
 LABEL_SUFFIXES = (".trans", ".textgrid")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_SENSOR_SUFFIXES = (".ema", ".est", ".pos", ".txy")
+TRACK_SUFFIXES = (*_SENSOR_SUFFIXES, ".csv", ".tsv", ".mat", ".txt")
 SHAPE_SUFFIXES = (".csv", ".tsv", ".txt", ".con", ".mat")
 SIMULATED_MARKER = "SIMULATED.txt"
+
+VIDEO, TRACKS = "video", "tracks"  # The targets. Each recording has one file of its target.
+TARGET_SUFFIXES = {VIDEO: VIDEO_SUFFIXES, TRACKS: TRACK_SUFFIXES}
 
 # Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
 _KIND_FOLDER = re.compile(
@@ -27,6 +33,8 @@ _KIND_FOLDER = re.compile(
     r"(_withaudio)?",
     re.IGNORECASE,
 )
+# These count only for tracks. Among videos, `ema` and `mat` are more likely to be people.
+_TRACK_FOLDER = re.compile(r"(ema|est|pos|txy|csv|tsv|mat|txt|track|table|shape)s?", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,14 +60,15 @@ class File:
                 crc = functools.reduce(lambda crc, block: zlib.crc32(block, crc), blocks, 0)
         return str(self.path), self.size, crc
 
-    def read(self) -> bytes:
+    def read(self, most: int = MAX_FILE_BYTES) -> bytes:
         if self.size > MAX_FILE_BYTES:
             raise InputError(f"{self.path} is over the limit of {MAX_FILE_BYTES >> 30} GiB a file")
         if not self.member:
-            return self.location.read_bytes()
+            with self.location.open("rb") as file:
+                return file.read(min(self.size, most))
         try:
             with _open_zip(self.location).open(self.member) as file:
-                return file.read(self.size)
+                return file.read(min(self.size, most))
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"{self.path} cannot be unpacked: {error}") from error
 
@@ -70,30 +79,32 @@ class File:
         return content
 
 
-def list_files(path: Path) -> list[File]:
-    """The videos in a zip or folder, or one video, with whatever might be their partners."""
+def list_files(path: Path, target: str = VIDEO) -> list[File]:
+    """The target's files in a zip or folder, or one of them, with their possible partners."""
+    suffixes = TARGET_SUFFIXES[target]
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_file() and path.suffix.lower() == ".zip":
-        return _list_zip(path)
-    if path.is_file() and path.suffix.lower() not in VIDEO_SUFFIXES:
-        raise InputError(f"{path} is not a video, a folder of recordings or a zip of one")
+        return _list_zip(path, suffixes)
+    if path.is_file() and path.suffix.lower() not in suffixes:
+        kind = "a video" if target == VIDEO else "a file of tracks"
+        raise InputError(f"{path} is not {kind}, a folder of recordings or a zip of one")
 
     path = Path(os.path.normpath(path.absolute()))
     folder = path if path.is_dir() else path.parent
-    root = folder.parent if is_kind_folder(folder.name) else folder
+    root = folder.parent if is_kind_folder(folder.name, target) else folder
     found = set(_walk(path, set())) if path.is_dir() else {path}
-    nearby = [root, *(near for near in root.iterdir() if is_kind_folder(near.name))]
+    nearby = [root, *(near for near in root.iterdir() if is_kind_folder(near.name, target))]
     found.update(
         file
         for near in nearby
         for file in near.glob("*")
-        if file.suffix.lower() not in VIDEO_SUFFIXES
+        if file.suffix.lower() not in suffixes or file.name == SIMULATED_MARKER
     )
     return [
         File(place, file, file.stat().st_size)
         for file in sorted(found)
-        if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix()))
+        if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix()), suffixes)
         and file.is_file()
         and not _is_a_runs(file)
     ]
@@ -101,16 +112,19 @@ def list_files(path: Path) -> list[File]:
 
 def holds_shapes(path: Path) -> bool:
     """Whether a file or folder has tables or contours, and no recording."""
-    files = _walk(path, set()) if path.is_dir() else [path]
+    files = list(_walk(path, set())) if path.is_dir() else [path]
     suffixes = {file.suffix.lower() for file in files}
-    return bool(suffixes & set(SHAPE_SUFFIXES)) and not suffixes & {
-        *VIDEO_SUFFIXES,
-        *AUDIO_SUFFIXES,
-    }
+    recorded = {*VIDEO_SUFFIXES, *AUDIO_SUFFIXES, *_SENSOR_SUFFIXES}
+    if not suffixes & set(SHAPE_SUFFIXES) or suffixes & recorded:
+        return False
+    from aai_jax.formats.tracks.mview import is_mview  # Such a file has its sound inside.
+
+    return not any(is_mview(it) for it in files if it.suffix.lower() == ".mat" and it.is_file())
 
 
-def is_kind_folder(name: str) -> bool:
-    return bool(_KIND_FOLDER.fullmatch(name))
+def is_kind_folder(name: str, target: str = VIDEO) -> bool:
+    is_for_tracks = target == TRACKS and _TRACK_FOLDER.fullmatch(name)
+    return bool(is_for_tracks or _KIND_FOLDER.fullmatch(name))
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -123,11 +137,13 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield from _walk(path, seen)
 
 
-def _list_zip(path: Path) -> list[File]:
+def _list_zip(path: Path, suffixes: tuple[str, ...]) -> list[File]:
+    members = sorted(_open_zip(path).infolist(), key=lambda member: member.filename)
+    places = [PurePosixPath(it.filename.replace("\\", "/").lstrip("/")) for it in members]
     return [
         File(place, path, member.file_size, member.filename)
-        for member in sorted(_open_zip(path).infolist(), key=lambda member: member.filename)
-        if _is_wanted(place := PurePosixPath(member.filename.replace("\\", "/").lstrip("/")))
+        for member, place in zip(members, places, strict=True)
+        if _is_wanted(place, suffixes)
     ]
 
 
@@ -136,9 +152,9 @@ def _is_a_runs(file: Path) -> bool:
     return file.name == "prediction.mp4" and (file.parent / "metrics.json").exists()
 
 
-def _is_wanted(path: PurePosixPath) -> bool:
+def _is_wanted(path: PurePosixPath, suffixes: tuple[str, ...]) -> bool:
     litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-    known = path.suffix.lower() in VIDEO_SUFFIXES + AUDIO_SUFFIXES + LABEL_SUFFIXES
+    known = path.suffix.lower() in suffixes + VIDEO_SUFFIXES + AUDIO_SUFFIXES + LABEL_SUFFIXES
     return not litter and (known or path.name == SIMULATED_MARKER)
 
 

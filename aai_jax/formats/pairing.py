@@ -1,4 +1,4 @@
-"""Which sound and which labels belong to each video, told from names and places alone."""
+"""Which sound and labels belong to each video or file of tracks, told from names and places."""
 
 import collections
 import dataclasses
@@ -9,6 +9,8 @@ from typing import NamedTuple
 from aai_jax.formats.listing import (
     AUDIO_SUFFIXES,
     LABEL_SUFFIXES,
+    TARGET_SUFFIXES,
+    VIDEO,
     VIDEO_SUFFIXES,
     File,
     is_kind_folder,
@@ -26,7 +28,10 @@ class Skipped(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Take:
-    """The files of one recording. Without `audio`, the sound is inside the video."""
+    """The files of one recording. Without `audio`, the sound is inside the video.
+
+    Where the target is tracks, `video` is their file, and `audio` may be a video.
+    """
 
     name: str
     video: File
@@ -38,20 +43,20 @@ class Take:
         return [file for file in (self.video, self.audio, self.labels) if file]
 
 
-def pair_files(files: list[File]) -> tuple[list[Take], list[File]]:
+def pair_files(files: list[File], target: str = VIDEO) -> tuple[list[Take], list[File]]:
     """A take for each video, in natural order, and the sound files that no video claims."""
     namesakes = collections.defaultdict(list)
     for file in files:
-        namesakes[stem_of(file).lower()].append(file)
-    video_folders = {file.path.parent for file in files if file.suffix in VIDEO_SUFFIXES}
+        namesakes[_shared_name(file, target)].append(file)
+    video_folders = {file.path.parent for file in files if file.suffix in TARGET_SUFFIXES[target]}
 
     takes, orphans = [], []
     for group in namesakes.values():
-        videos = _distinct_videos(group)
-        by_home = {home_of(video): video for video in videos}
+        videos = _distinct_videos(group, target)
+        by_home = {home_of(video, target): video for video in videos}
         partners = collections.defaultdict(list)
         for file in group:
-            if own := by_home.get(home_of(file)):  # Spares a search through every speaker's.
+            if own := by_home.get(home_of(file, target)):  # Spares a search through everyone's.
                 partners[own].append(file)
                 continue
             # A file among other videos belongs with those, even if its own is missing.
@@ -62,13 +67,17 @@ def pair_files(files: list[File]) -> tuple[list[Take], list[File]]:
                 or (file.path.parent not in video_folders and _is_next_door(video, file))
             ]
             if near:
-                partners[max(near, key=lambda video: _closeness(video, file))].append(file)
+                partners[max(near, key=lambda it: _closeness(it, file, target))].append(file)
             elif file.suffix in AUDIO_SUFFIXES:
                 orphans.append(file)
         for video in videos:
-            name = "/".join((*home_of(video), stem_of(video))) if videos[1:] else stem_of(video)
-            audio = _best(video, partners[video], AUDIO_SUFFIXES)
-            takes.append(Take(name, video, audio, _best(video, partners[video], LABEL_SUFFIXES)))
+            home = home_of(video, target) if videos[1:] else ()
+            audio, labels, film = (
+                _best(video, partners[video], suffixes, target)
+                for suffixes in (AUDIO_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES)
+            )
+            sound = audio if target == VIDEO else audio or film
+            takes.append(Take("/".join((*home, stem_of(video))), video, sound, labels))
     return sorted(takes, key=lambda take: _natural_order(take.name)), orphans
 
 
@@ -77,19 +86,27 @@ def stem_of(file: File) -> str:
     return _KIND_ENDING.sub("", unicodedata.normalize("NFC", file.path.stem))
 
 
-def home_of(file: File) -> tuple[str, ...]:
+def home_of(file: File, target: str = VIDEO) -> tuple[str, ...]:
     """The file's folders, less those such as `avi` and `wav`."""
-    return tuple(part for part in file.path.parent.parts if not is_kind_folder(part))
+    return tuple(part for part in file.path.parent.parts if not is_kind_folder(part, target))
 
 
-def _distinct_videos(namesakes: list[File]) -> list[File]:
+def _shared_name(file: File, target: str) -> str:
+    name = stem_of(file).lower()
+    if target != VIDEO and file.suffix == ".trans" and "EMA" in file.path.parts:
+        return name.replace("usctimit_mri_", "usctimit_ema_")  # USC-TIMIT misnames M3's.
+    return name
+
+
+def _distinct_videos(namesakes: list[File], target: str) -> list[File]:
     """One of the copies in each home: `x.avi` before `x_withaudio.avi` and `x.mp4`."""
+    suffixes = TARGET_SUFFIXES[target]
     videos = sorted(
-        (file for file in namesakes if file.suffix in VIDEO_SUFFIXES),
-        key=lambda file: (len(file.path.stem), VIDEO_SUFFIXES.index(file.suffix)),
+        (file for file in namesakes if file.suffix in suffixes),
+        key=lambda file: (len(file.path.stem), suffixes.index(file.suffix)),
         reverse=True,
     )
-    return list({home_of(video): video for video in videos}.values())
+    return list({home_of(video, target): video for video in videos}.values())
 
 
 def _shared_depth(a: File, b: File) -> int:
@@ -101,14 +118,14 @@ def _is_next_door(video: File, file: File) -> bool:
     return _shared_depth(video, file) >= depth - 1
 
 
-def _closeness(video: File, file: File) -> tuple[bool, int]:
-    return home_of(video) == home_of(file), _shared_depth(video, file)
+def _closeness(video: File, file: File, target: str) -> tuple[bool, int]:
+    return home_of(video, target) == home_of(file, target), _shared_depth(video, file)
 
 
-def _best(video: File, partners: list[File], suffixes: tuple[str, ...]) -> File | None:
+def _best(video: File, partners: list[File], suffixes: tuple[str, ...], target: str) -> File | None:
     return max(
         (file for file in partners if file.suffix in suffixes),
-        key=lambda file: (_closeness(video, file), -suffixes.index(file.suffix)),
+        key=lambda file: (_closeness(video, file, target), -suffixes.index(file.suffix)),
         default=None,
     )
 

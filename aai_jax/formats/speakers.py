@@ -13,7 +13,7 @@ from aai_jax.data.texts import is_repetition_mark, names_of_texts
 from aai_jax.formats.listing import File, is_kind_folder
 from aai_jax.formats.pairing import Take, stem_of
 
-_SPEAKER_IN_NAME = re.compile(r"usctimit_mri_([fm]\d+)_|(sub-?\d+)_", re.IGNORECASE)
+_SPEAKER_IN_NAME = re.compile(r"usctimit_(?:mri|ema)_([fm]\d+)_|(sub-?\d+)_", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,7 @@ import csv
 import dataclasses
 import io
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
 import chardet
@@ -34,6 +34,7 @@ class Table:
 
     name: str
     cells: pd.DataFrame
+    headings: Mapping[str, str] = dataclasses.field(default_factory=dict)  # As they were written.
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -47,21 +48,25 @@ class Table:
         return InputError(f"{self.name}, line {self.cells.index[row]}: {cause}")
 
     def rows(self, chosen: slice | np.ndarray) -> Table:
-        return Table(self.name, self.cells.iloc[chosen])
+        return dataclasses.replace(self, cells=self.cells.iloc[chosen])
 
     def under_header(self, pattern: str) -> Table | None:
         """The rows below the first one with a cell that matches, named by that row; else None.
 
         Names are compared and returned in lower case, with single spaces and no `(unit)`.
         """
+        row = self.header_row(pattern)
+        return None if row is None else self._named_by(row)
+
+    def header_row(self, pattern: str) -> int | None:
         # A row of numbers is no header, even if its speaker is called G1.
         for row in np.flatnonzero(self.rows(slice(50)).is_numeric().sum(axis=1) < 2).tolist():
-            names = [_column_name(cell) for cell in self.cells.iloc[row]]
-            if any(re.fullmatch(pattern, name) for name in names):
-                return self._named_by(row, names)
+            if any(re.fullmatch(pattern, _column_name(cell)) for cell in self.cells.iloc[row]):
+                return row
         return None
 
-    def _named_by(self, row: int, names: list[str]) -> Table:
+    def _named_by(self, row: int) -> Table:
+        names = [_column_name(cell) for cell in self.cells.iloc[row]]
         if repeated := [name for name in names if name and names.count(name) > 1]:
             raise self.error(row, f"two columns are named {repeated[0]!r}; rename one.")
         below = self.cells.iloc[row + 1 :]
@@ -75,7 +80,8 @@ class Table:
                 "separate the columns with semicolons.",
             )
         named = [i for i, name in enumerate(names) if name]
-        return Table(self.name, body.cells.iloc[:, named].set_axis([*filter(None, names)], axis=1))
+        headings = {names[i]: self.cells.iloc[row, i] for i in named}
+        return Table(self.name, body.cells.iloc[:, named].set_axis([*headings], axis=1), headings)
 
     def text(self, column: Hashable) -> Shaped[np.ndarray, " rows"]:
         """A column's labels; empty where the cell, or the whole column, is missing."""
@@ -115,17 +121,28 @@ class Table:
         return np.isfinite(_to_numbers(cells)).reshape(self.cells.shape)
 
 
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """`TT_x` and `mm`, from `TT_x (mm)` or `TT_x [mm]`."""
+    match = re.search(r"[(\[](.*)[)\]]$", heading)
+    return (heading[: match.start()].strip(), match[1].strip()) if match else (heading, "")
+
+
 def _column_name(cell: str) -> str:
     """`' G1 (mm)'` and `'g1'` name the same column."""
-    return " ".join(re.sub(r"[(\[].*[)\]]$", "", cell).lower().replace("_", " ").split())
+    return " ".join(name_and_unit(cell)[0].lower().replace("_", " ").split())
 
 
 def read_table(path: Path | str) -> Table:
     """Every row that is not blank or a `#` comment, in columns numbered from 0."""
     try:
-        text = decode_text(Path(path).read_bytes())
+        return parse_table(str(path), Path(path).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse_table(path: str, data: bytes) -> Table:
+    """As `read_table`, for a file's content. `path` names it in messages."""
+    text = decode_text(data)
     if "\0" in text or text.startswith("PK\x03\x04"):
         raise InputError(f"{path} is not a text table; save it as CSV.")
     lines = io.StringIO(text, newline=None).readlines()
@@ -145,7 +162,7 @@ def read_table(path: Path | str) -> Table:
         raise InputError(f"{path} is empty.")
     width = max(map(len, rows.values()))
     padded = [row + [""] * (width - len(row)) for row in rows.values()]
-    return Table(str(path), pd.DataFrame(padded, index=list(rows), dtype="str"))
+    return Table(path, pd.DataFrame(padded, index=list(rows), dtype="str"))
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -35,11 +35,13 @@ def load_corpus(
         path: Whatever `data.path` can be.
         task: "inversion" or "tongue". By default, the kind of the files decides.
         seed: Deals tongue shapes to the splits.
-        **settings: Other keys of `config.data`, such as `speaker="all"` or `scale=0.2`.
+        **settings: Other keys of `config.data`, such as `speaker="all"` or `target="tracks"`.
     """
     from aai_jax.formats.listing import holds_shapes  # Loading a model needs no video library.
 
-    task = task or ("tongue" if holds_shapes(Path(path).expanduser()) else "inversion")
+    if not task:
+        has_target = any(map(settings.get, ("target", "channels", "unit")))
+        task = "inversion" if has_target or not holds_shapes(Path(path).expanduser()) else "tongue"
     if task not in _PRESETS:
         raise InputError(f"task must be {' or '.join(_PRESETS)}, not {task!r}")
     given = {"path": path} | settings

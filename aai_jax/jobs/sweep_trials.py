@@ -131,11 +131,12 @@ def fit_to_speakers(trials: Sequence[Trial]) -> tuple[list[Trial], list[str]]:
     """
 
     @functools.cache
-    def found(path: str, include: str, speaker: str) -> str | None:
-        return corpora.speaker_found(path, speaker, include)
+    def found(path: str, include: str, speaker: str, target: str) -> str | None:
+        return corpora.speaker_found(path, speaker, include, target)
 
     def speaker_of(trial: Trial) -> str | None:
-        return found(trial.config.data.path, trial.config.data.include, trial.config.data.speaker)
+        data = trial.config.data
+        return found(data.path, data.include, data.speaker, data.get("target", ""))
 
     inversions = [trial for trial in trials if trial.config.task == "inversion"]
     asking = [it for it in inversions if _SPEAKER in it.keys and it.config.data.speaker]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _SMALLEST_SIDE = 11  # SSIM's window.
 _READING_SETTINGS = ("path", "speaker", "include", "frame_rate", "phantom_seconds")
+_TRACK_SETTINGS = ("target", "channels", "unit")
 # Noted only where they were used, so that a config can still apply them to a loaded corpus.
 _NARROWING_SETTINGS = ("leave_out", "train_minutes")
 
@@ -35,12 +36,12 @@ def load_corpus(config: ConfigDict, given: Any = None) -> Corpus:
         left_out = [name for name in left_out if name not in gone]
     else:
         corpus = Corpus.of_speakers(sources.read(_find(data), data))
-        used = (*_READING_SETTINGS, *filter(data.get, _NARROWING_SETTINGS))
-        corpus = dataclasses.replace(corpus, settings={it: data[it] for it in used})
+        used = (*_READING_SETTINGS, *_TRACK_SETTINGS, *filter(data.get, _NARROWING_SETTINGS))
+        corpus = dataclasses.replace(corpus, settings={it: data.get(it, "") for it in used})
     corpus = _narrowed(corpus, left_out, data.get("train_minutes", 0.0), data.split_rule)
     for name, own in corpus.speakers.items():
         with naming("" if own is corpus else name):
-            if min(own.train[0].image_shape) < _SMALLEST_SIDE:
+            if not own.train[0].channels and min(own.train[0].image_shape) < _SMALLEST_SIDE:
                 raise InputError(
                     f"the frames must be at least {_SMALLEST_SIDE} pixels a side to be scored"
                 )
@@ -58,11 +59,13 @@ def _left_out(data: ConfigDict) -> list[str]:
 
 def _find(data: ConfigDict) -> sources.Found:
     """The speakers who are left out are read too, for the sake of their test texts."""
-    wanted, left_out = names_in(data.speaker), _left_out(data)
+    wanted, left_out, target = names_in(data.speaker), _left_out(data), data.get("target", "")
+    if target not in ("", "video", "tracks"):
+        raise InputError(f"data.target must be video or tracks, not {target!r}")
     if not left_out and not asks_for_several(data.speaker):
-        return sources.find_one(data.path, data.speaker, data.include)
+        return sources.find_one(data.path, data.speaker, data.include, target)
     names = [] if wanted in ([], [ALL]) else names_in([*wanted, *left_out])
-    return sources.find_each(data.path, names, data.include)
+    return sources.find_each(data.path, names, data.include, target)
 
 
 def _remaining(names: list[str], left_out: list[str]) -> list[str]:
@@ -118,15 +121,15 @@ def as_test(data: Any, run: RunFolder) -> Corpus:
 
     They must suit the run's model.
     """
-    is_path, frame_rate = isinstance(data, Path), run.config.data.frame_rate
+    is_path, settings = isinstance(data, Path), run.config.data
     if not (known := run.facts.get("speakers")):
         name = run.facts["speaker"]
-        corpus = sources.read_whole(data, name, frame_rate) if is_path else as_corpus(data)
+        corpus = sources.read_whole(data, run.facts, settings) if is_path else as_corpus(data)
         if len(corpus.speakers) > 1:
             corpus = _known_speakers(corpus.speakers, [name], run)[name]
         return _logged(_test_split(corpus, run.facts))
     names = list(known)
-    found = sources.read_known(data, names, frame_rate) if is_path else as_corpus(data).speakers
+    found = sources.read_known(data, known, settings) if is_path else as_corpus(data).speakers
     tests = {}
     for name, own in _known_speakers(found, names, run).items():
         with naming(name):
@@ -149,12 +152,18 @@ def _known_speakers(
 
 
 def _test_split(corpus: Corpus, facts: Mapping[str, Any]) -> Corpus:
-    corpus = dataclasses.replace(corpus, train=(), valid=(), test=corpus.test or corpus.recordings)
-    first, kind = corpus.test[0], "{1}x{0} at {2:.1f} fps".format
-    found = kind(*first.image_shape, first.frame_rate)
-    if found != (predicted := kind(*facts["image_shape"], facts["frame_rate"])):
-        raise InputError(f"{first.name} is {found}, but the model predicts {predicted}")
-    return corpus
+    test, channels = corpus.test or corpus.recordings, sources.channels_of(facts)
+    if channels and test[0].channels:
+        test = [each.with_channels(channels) for each in test]
+    found = _kind(test[0].image_shape, test[0].frame_rate)
+    if found != (predicted := _kind(facts["image_shape"], facts["frame_rate"])):
+        raise InputError(f"{test[0].name} is {found}, but the model predicts {predicted}")
+    return dataclasses.replace(corpus, train=(), valid=(), test=test)
+
+
+def _kind(shape: Sequence[int], frame_rate: float) -> str:
+    size = "tracks" if len(shape) == 1 else f"{shape[1]}x{shape[0]}"
+    return f"{size} at {frame_rate:.1f} fps"
 
 
 def _logged(corpus: Corpus) -> Corpus:
@@ -165,13 +174,14 @@ def _logged(corpus: Corpus) -> Corpus:
     return corpus
 
 
-def speaker_found(path: str, wanted: str, include: str) -> str | None:
+def speaker_found(path: str, wanted: str, include: str, target: str = "") -> str | None:
     """Whom a run that asks for `wanted` would get: "" if unnamed, and None if it would stop.
 
     For `all`, and for a list whose speakers are all there, it is `wanted` in lower case.
     """
+    data = ConfigDict({"path": path, "speaker": wanted, "include": include, "target": target})
     try:
-        found = _find(ConfigDict({"path": path, "speaker": wanted, "include": include}))
+        found = _find(data)
     except InputError:
         return None
     speaker = next(iter(found))

@@ -4,14 +4,17 @@ import functools
 import logging
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
+from aai_jax.data.channels import Choice, choices_in
 from aai_jax.data.corpus import Corpus
+from aai_jax.data.recording import Channel
 from aai_jax.data.speakers import naming
+from aai_jax.data.splits import paper_split, split_recordings
 from aai_jax.data.spool import spooled
 from aai_jax.errors import InputError
 from aai_jax.progress import progress
@@ -26,9 +29,10 @@ _PHANTOM_RECORDING_SECONDS = 12
 _PHANTOMS_IN_ALL = 3
 
 Found = dict[str, "CorpusFiles | None"]  # Each speaker's files. A phantom has none.
+Facts = Mapping[str, Any]  # What a run noted about a speaker.
 
 
-def find_one(path: str, speaker: str, include: str) -> Found:
+def find_one(path: str, speaker: str, include: str, target: str = "") -> Found:
     """The speaker who is asked for. Data of one speaker also answers to the paper's names."""
     if path == PHANTOM:
         from aai_jax import phantom
@@ -40,11 +44,11 @@ def find_one(path: str, speaker: str, include: str) -> Found:
     place = Path(path) if path else usc_timit.find_in(usc_timit.manual_dir(), speaker)
     if place is None:
         raise InputError(_ways_to_get_data(usc_timit.manual_dir()))
-    files = find_corpus(place, speaker, include)
+    files = find_corpus(place, speaker, include, target)
     return {files.speaker: files}
 
 
-def find_each(path: str, speakers: Sequence[str], include: str) -> Found:
+def find_each(path: str, speakers: Sequence[str], include: str, target: str = "") -> Found:
     """These speakers, who must all be there. With no names, everyone."""
     if path == PHANTOM:
         from aai_jax import phantom
@@ -56,7 +60,7 @@ def find_each(path: str, speakers: Sequence[str], include: str) -> Found:
 
     manual = usc_timit.manual_dir()
     if place := Path(path) if path else usc_timit.find_in(manual, ""):
-        return dict(Listing.of(place, include).files_of_each(speakers))
+        return dict(Listing.of(place, include, target).files_of_each(speakers))
     # The manual folder may hold a flat folder for each speaker.
     folders = {name: usc_timit.find_in(manual, name) for name in speakers or usc_timit.SPEAKERS}
     present = {name: folder for name, folder in folders.items() if folder}
@@ -64,7 +68,7 @@ def find_each(path: str, speakers: Sequence[str], include: str) -> Found:
         raise InputError(_ways_to_get_data(manual))
     if missing := [name for name in speakers if name not in present]:
         raise InputError(f"{manual} holds no folder of the speaker {missing[0]}")
-    return {name: Listing.of(folder, include).files_of(name) for name, folder in present.items()}
+    return {name: Listing.of(it, include, target).files_of(name) for name, it in present.items()}
 
 
 def read(found: Found, data: ConfigDict) -> dict[str, Corpus]:
@@ -77,24 +81,27 @@ def read(found: Found, data: ConfigDict) -> dict[str, Corpus]:
     return speakers
 
 
-def read_whole(path: Path, speaker: str, frame_rate: float) -> Corpus:
-    """One speaker's recordings, undivided and without a prepared copy."""
+def read_whole(path: Path, facts: Facts, data: ConfigDict) -> Corpus:
+    """One speaker's recordings of the kind that a run learnt, undivided and with no prepared copy.
+
+    `facts` and `data` are the run's.
+    """
     from aai_jax.formats.corpus import Listing
 
-    listing = Listing.of(path)
+    listing = Listing.of(path, target=_target_of(facts))
     try:
-        files = listing.files_of(speaker)
+        files = listing.files_of(facts["speaker"])
     except InputError:  # These files may not be sorted by speaker as the run's were.
         files = listing.files_of("")
-    return _decoded(files, frame_rate)
+    return _decoded(files, facts, data)
 
 
-def read_known(path: Path, known: Sequence[str], frame_rate: float) -> dict[str, Corpus]:
+def read_known(path: Path, known: Mapping[str, Facts], data: ConfigDict) -> dict[str, Corpus]:
     """As `read_whole`, for each of the `known` speakers who can be told in the path."""
     from aai_jax.formats.corpus import Listing
     from aai_jax.formats.speakers import folder_name
 
-    listing = Listing.of(path)
+    listing = Listing.of(path, target=_target_of(next(iter(known.values()))))
     inside = [name for name in known if listing.has(name)]
     own = next((it for it in map(folder_name, (path, path.resolve())) if it in known), None)
     # In one speaker's folder, a file that is named like another speaker is named after its text.
@@ -105,15 +112,30 @@ def read_known(path: Path, known: Sequence[str], frame_rate: float) -> dict[str,
     speakers = {}
     for name, files in found.items():
         with naming(name):
-            speakers[name] = _decoded(files, frame_rate)
+            speakers[name] = _decoded(files, known[name], data)
     return speakers
 
 
-def _decoded(files: "CorpusFiles", frame_rate: float) -> Corpus:
-    from aai_jax.formats.corpus import keep_consistent, read_corpus
+def channels_of(facts: Facts) -> list[Channel]:
+    """What a run predicts for a speaker, if that is tracks."""
+    return [Channel(*channel) for channel in facts.get("channels", ())]
 
-    recordings, skipped = read_corpus(files, frame_rate)
-    recordings, skipped = keep_consistent(files.path, recordings, skipped, bool(frame_rate))
+
+def _target_of(facts: Facts) -> str:
+    return "tracks" if channels_of(facts) else "video"
+
+
+def _decoded(files: "CorpusFiles", facts: Facts, data: ConfigDict) -> Corpus:
+    from aai_jax.formats.corpus import keep_consistent, read_corpus
+    from aai_jax.formats.tracks.corpus import read_tracks
+
+    rate = data.frame_rate
+    if learnt := channels_of(facts):
+        # The run's setting comes first, because it may name sensors that files only number.
+        choices = choices_in(data.channels) or [Choice(it.name, it.name) for it in learnt]
+        recordings, skipped = read_tracks(files, choices, data.unit, rate, facts["frame_rate"])
+    else:
+        recordings, skipped = keep_consistent(files.path, *read_corpus(files, rate), bool(rate))
     return Corpus(recordings, speaker=files.speaker, simulated=files.simulated, skipped=skipped)
 
 
@@ -132,6 +154,9 @@ def _phantom(name: str, data: ConfigDict) -> Corpus:
 def _from_files(files: "CorpusFiles", asked: str, data: ConfigDict) -> Corpus:
     from tfds_builders import rtmri_folder, usc_timit
 
+    if files.target == "tracks":
+        return _from_tracks(files, data)
+    _refuse_track_settings(data)
     if usc_timit.is_usc_timit(files):
         kind = "simulated, in USC-TIMIT's layout" if files.simulated else "USC-TIMIT"
         log.info("Data: %s, speaker %s, with the paper's split.", kind, files.speaker)
@@ -142,6 +167,29 @@ def _from_files(files: "CorpusFiles", asked: str, data: ConfigDict) -> Corpus:
     log.info("Data: %s%s.", kind, f" of {files.speaker}" if files.speaker else "")
     builder = rtmri_folder.RtmriRecordings(path=files, frame_rate=data.frame_rate)
     return builder.load(data.split_rule)
+
+
+def _from_tracks(files: "CorpusFiles", data: ConfigDict) -> Corpus:
+    """Tracks are quick to read, so they have no prepared copy."""
+    from aai_jax.formats.tracks.corpus import read_tracks
+    from tfds_builders.usc_timit import is_usc_timit
+
+    log.info("Data: tracks%s.", f" of {files.speaker}" if files.speaker else "")
+    files, fixed = files.split_by_folder()
+    if is_usc_timit(files):  # Measures of its videos are divided as the videos are.
+        fixed = {take.name: paper_split(take.name) for take in files.takes}
+    recordings, skipped = read_tracks(files, choices_in(data.channels), data.unit, data.frame_rate)
+    splits = split_recordings(recordings, fixed, data.split_rule)
+    train, valid, test = splits["train"], splits["valid"], splits["test"]
+    return Corpus(train, valid, test, files.speaker, files.simulated, skipped)
+
+
+def _refuse_track_settings(data: ConfigDict) -> None:
+    if data.get("channels") or data.get("unit"):
+        raise InputError(
+            "data.channels and data.unit are for tracks, but the target is video; "
+            "set data.target=tracks"
+        )
 
 
 def _ways_to_get_data(manual: Path) -> str:

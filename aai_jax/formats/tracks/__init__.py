@@ -1,0 +1,1 @@
+"""Sensor tracks: a reader for each format, and one speaker's files on one clock."""
