@@ -1,10 +1,11 @@
 """Choosing and naming channels, as `data.channels` and `data.unit` ask."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aai_jax.data.recording import Channel
+from aai_jax.data.recording import Channel, Recording
 from aai_jax.data.speakers import listed
 from aai_jax.errors import InputError
 
@@ -38,7 +39,7 @@ def choose(available: Sequence[Channel], choices: Sequence[Choice]) -> dict[str,
         elif axes := _matching(available, choice.name):
             names |= {it.key: it.name for it, _ in axes}
         else:
-            there = listed([it.name for it in available], most=40)
+            there = listed([it.name for it in available], most=72)
             raise InputError(f"no channel {choice.source} has values; the tracks hold {there}")
     if len({Channel(name).key for name in names.values()}) < len(names):
         raise InputError("data.channels gives two channels the same name")
@@ -50,6 +51,15 @@ def with_unit(channel: Channel, unit: str) -> Channel:
     if unit and channel.unit and unit.lower() != channel.unit.lower():
         raise InputError(f"data.unit is {unit}, but the data has {channel.name} in {channel.unit}")
     return Channel(channel.name, channel.unit or unit)
+
+
+def chosen_from(recording: Recording, choices: Sequence[Choice], unit: str) -> Recording:
+    """The recording with only the chosen channels, or with all if there are no choices."""
+    own = {it.key: it for it in recording.channels}
+    names = choose(recording.channels, choices) or {key: it.name for key, it in own.items()}
+    channels = [with_unit(Channel(name, own[key].unit), unit) for key, name in names.items()]
+    narrowed = recording.with_channels([own[key] for key in names])
+    return dataclasses.replace(narrowed, channels=tuple(channels))
 
 
 def _matching(available: Sequence[Channel], name: str) -> list[tuple[Channel, str]]:

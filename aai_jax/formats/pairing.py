@@ -30,13 +30,14 @@ class Skipped(NamedTuple):
 class Take:
     """The files of one recording. Without `audio`, the sound is inside the video.
 
-    Where the target is tracks, `video` is their file, and `audio` may be a video.
+    Where the target is tracks, `video` is their file, and `film` is a video of the same name.
     """
 
     name: str
     video: File
     audio: File | None
     labels: File | None
+    film: File | None = None
 
     @property
     def files(self) -> list[File]:
@@ -76,8 +77,8 @@ def pair_files(files: list[File], target: str = VIDEO) -> tuple[list[Take], list
                 _best(video, partners[video], suffixes, target)
                 for suffixes in (AUDIO_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES)
             )
-            sound = audio if target == VIDEO else audio or film
-            takes.append(Take("/".join((*home, stem_of(video))), video, sound, labels))
+            name = "/".join((*home, stem_of(video)))
+            takes.append(Take(name, video, audio, labels, None if target == VIDEO else film))
     return sorted(takes, key=lambda take: _natural_order(take.name)), orphans
 
 

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 from jaxtyping import Float, UInt8
 
@@ -71,7 +72,7 @@ def read_video(source: Source) -> Video:
                 stamps.append(frame.time)
         stated_rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
         stated_frames, stated_seconds = stream.frames, (container.duration or 0) / av.time_base
-        start = float((stream.start_time or 0) * (stream.time_base or 0)) - start_of(container)
+        start = _delay(container)
     if shape is None:
         raise InputError(f"{name} has no frames")
 
@@ -83,7 +84,18 @@ def read_video(source: Source) -> Video:
         raise InputError(f"{name} is truncated: it holds {len(frames)} of {stated_frames} frames")
     if 0 < reached < stated_seconds - 0.5:
         raise InputError(f"{name} is truncated: it holds {reached:.1f} of {stated_seconds:.1f} s")
-    return Video(frames, rate, max(0.0, start))
+    return Video(frames, rate, start)
+
+
+def read_start(source: Source) -> float:
+    """`read_video(source).start`, without decoding."""
+    with open_container(source) as container:
+        return _delay(container) if container.streams.video else 0.0
+
+
+def _delay(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    return max(0.0, float((stream.start_time or 0) * (stream.time_base or 0)) - start_of(container))
 
 
 def read_comment(source: Source) -> str:

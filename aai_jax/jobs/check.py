@@ -14,7 +14,9 @@ from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
 from aai_jax.formats.corpus import CorpusFiles, Listing, keep_consistent, read_corpus
 from aai_jax.formats.files import write_json
+from aai_jax.formats.listing import TRACKS, holds_shapes
 from aai_jax.formats.outputs import check_outputs
+from aai_jax.formats.tracks.corpus import read_tracks
 from aai_jax.inversion.audit import Finding, Problem, audit
 from aai_jax.jobs.process import library_call
 
@@ -42,8 +44,8 @@ def check(
     """A finding for each recording, and for each file that cannot be used.
 
     Args:
-        data: A path, a corpus or a list of recordings. Tongue shapes get a finding only if
-            training would leave some out.
+        data: A path, a corpus or a list of recordings. Tracks and tongue shapes get a finding
+            only if training would leave some out.
         speaker: Which one, where the path holds several. With `all` or a list such as `f1,m1`,
             each is checked on their own.
         include: A glob that chooses recordings.
@@ -114,14 +116,12 @@ def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
 
 
 def _read(path: Path, speaker: str, include: str, frame_rate: float) -> dict[str, _Source]:
-    from aai_jax.formats.listing import holds_shapes
-
     if holds_shapes(path) or (str(path) == "phantom" and not path.exists()):
         from aai_jax.jobs.load import load_corpus
 
         return _given(load_corpus(path, speaker=speaker, include=include))
     try:
-        listing, names = Listing.of(path, include), names_in(speaker)
+        listing, names = Listing.of(path, include, target=""), names_in(speaker)
         if asks_for_several(speaker):
             found = listing.files_of_each([] if names == [ALL] else names)
         else:
@@ -132,6 +132,12 @@ def _read(path: Path, speaker: str, include: str, frame_rate: float) -> dict[str
 
 
 def _decoded(files: CorpusFiles, frame_rate: float) -> _Source:
+    if files.target == TRACKS:
+        try:
+            tracks, skipped = read_tracks(files, frame_rate=frame_rate)
+        except InputError as error:
+            raise InputError(_with_flags(str(error))) from error
+        return _of_tracks(tracks, skipped, files.simulated)
     recordings, skipped = read_corpus(files, frame_rate)
     try:
         _, skipped = keep_consistent(files.path, recordings, skipped, bool(frame_rate))
@@ -153,8 +159,23 @@ def _given(data: Any) -> dict[str, _Source]:
             "whether they can be read and measured."
         )
         return {"": _Source([], losses, data.simulated, [summary])}
-    speakers = as_corpus(data).speakers
-    return {name: _Source(it.recordings, it.skipped, it.simulated) for name, it in speakers.items()}
+    corpus = as_corpus(data)
+    source = _of_tracks if corpus.recordings[0].channels else _Source
+    speakers = corpus.speakers.items()
+    return {name: source(it.recordings, it.skipped, it.simulated) for name, it in speakers}
+
+
+def _of_tracks(
+    recordings: Sequence[Recording], skipped: Sequence[tuple[str, str]], simulated: bool
+) -> _Source:
+    """The audit looks at images, so it gets none of these recordings."""
+    first, seconds = recordings[0], sum(each.seconds for each in recordings)
+    summary = (
+        f"Training would use {seconds:.0f} s of {len(first.channels)} channels at "
+        f"{first.frame_rate:.6g} Hz. Tracks are checked only for whether they can be read and "
+        "are as long as their sound."
+    )
+    return _Source([], skipped, simulated, [summary])
 
 
 def _with_flags(advice: str) -> str:

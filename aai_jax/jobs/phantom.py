@@ -14,7 +14,9 @@ from aai_jax.formats.audio import write_wav
 from aai_jax.formats.files import write_csv, write_text
 from aai_jax.formats.listing import SIMULATED_MARKER
 from aai_jax.formats.outputs import check_folder, check_outputs
+from aai_jax.formats.tracks.table import write_tracks
 from aai_jax.formats.video import write_video
+from aai_jax.phantom import sensors
 from aai_jax.progress import progress
 
 log = logging.getLogger(__name__)
@@ -77,7 +79,7 @@ def _cast(speaker: str, anatomy: str) -> dict[str, str]:
 
 def _holds_only_a_phantom(folder: Path) -> bool:
     files = [file.name for file in folder.rglob("*") if file.is_file()]
-    ours = rf"usctimit_mri_\w+\.(avi|wav|trans)|wall\.csv|{SIMULATED_MARKER}"
+    ours = rf"usctimit_mri_\w+\.(avi|wav|trans|csv)|wall\.csv|{SIMULATED_MARKER}"
     return SIMULATED_MARKER in files and all(re.fullmatch(ours, name) for name in files)
 
 
@@ -89,6 +91,11 @@ def _write_speaker(
         name = f"usctimit_mri_{speaker}_{5 * index + 1:03d}_{5 * index + 5:03d}"
         video = folder / "avi" / f"{name}.avi"
         write_video(video, recording.frames, recording.frame_rate, comment="simulated")
+        table, tracks = (
+            folder / "tracks" / f"{name}.csv",
+            sensors.positions(index, seconds, seed, who),
+        )
+        write_tracks(table, tracks, sensors.SENSOR_RATE, sensors.CHANNELS)
         write_wav(folder / "wav" / f"{name}.wav", recording.audio)
         write_trans(folder / "trans" / f"{name}.trans", recording.phones)
     write_csv(folder / "wall.csv", ("x", "y"), phantom.wall(who).round(3))

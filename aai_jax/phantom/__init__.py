@@ -6,6 +6,7 @@ speaker a head and a voice of their own. None is a real person.
 """
 
 from aai_jax.phantom.people import SPEAKERS, is_speaker, person
+from aai_jax.phantom.sensors import tracks
 from aai_jax.phantom.speaker import (
     FRAME_RATE,
     VowelContours,
@@ -25,6 +26,7 @@ __all__ = [
     "is_speaker",
     "person",
     "recording",
+    "tracks",
     "vowel_contours",
     "wall",
 ]

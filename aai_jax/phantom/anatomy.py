@@ -84,6 +84,22 @@ def moving_tissues(gestures: Gestures) -> list[Tissue]:
     ]
 
 
+def flesh_points(gestures: Gestures) -> dict[str, Float[np.ndarray, "time 2"]]:
+    """The lips' edges, the lower teeth, the tongue, and the two sides of the velum's opening."""
+    surface = tract.tongue_surface(gestures)
+    upper_lip, lower_lip = _lips(gestures)
+    return {
+        "UL": upper_lip[:, 3:5].mean(axis=1),
+        "LL": lower_lip[:, 2:4].mean(axis=1),
+        "JAW": _with_jaw([(21.2, 31)], gestures)[:, 0],
+        "TT": surface[:, 2],
+        "TB": surface[:, 11],
+        "TD": surface[:, 21],
+        "velum": _velum(gestures)[:, -4],
+        "rear wall": np.tile([49.0, 25.0], (len(surface), 1)),
+    }
+
+
 def _along_wall(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return angles, tract.wall_radius(angles)
 

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from aai_jax.data.limits import MAX_SECONDS
 from aai_jax.data.recording import Phone, Recording
-from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.phantom import scanner, script, tract, voice
 from aai_jax.phantom.gestures import Gestures, perform
@@ -33,12 +33,10 @@ def recording(index: int, seconds: float, seed: int = 0, speaker: str | int = ""
     Every `speaker` says the same words with the same timing. See `person` for who there is.
     """
     who = person(speaker)
-    phones, gestures, rng = _speak(index, seconds, seed, who)
-    if who.number:  # Or all speakers would have the same noise.
-        rng = np.random.default_rng([seed, index, who.number])
+    audio, phones, gestures, rng = say(index, seconds, seed, who)
     return Recording(
         name=f"{who.name}_{index:03d}",
-        audio=voice.synthesise(gestures, round(seconds * SAMPLE_RATE), rng, who),
+        audio=audio,
         frames=scanner.scan(gestures, _frame_times(seconds), rng, who),
         frame_rate=FRAME_RATE,
         phones=phones,
@@ -51,7 +49,7 @@ def contours(
 ) -> Float[np.ndarray, "time points 2"]:
     """The true tongue surface, in pixels from tip to root, in each frame of that `recording`."""
     who = person(speaker)
-    _, gestures, _ = _speak(index, seconds, seed, who)
+    _, gestures, _ = rehearse(index, seconds, seed, who)
     return who.reshape(tract.tongue_surface(gestures.at(_frame_times(seconds))))
 
 
@@ -86,9 +84,20 @@ def vowel_contours(count: int = 240, seed: int = 0, speaker: str | int = "") -> 
     )
 
 
-def _speak(
+def say(
+    index: int, seconds: float, seed: int, who: Person
+) -> tuple[Audio, tuple[Phone, ...], Gestures, np.random.Generator]:
+    """The sound, and then what `rehearse` gives."""
+    phones, gestures, rng = rehearse(index, seconds, seed, who)
+    if who.number:  # Or all speakers would have the same noise.
+        rng = np.random.default_rng([seed, index, who.number])
+    return voice.synthesise(gestures, round(seconds * SAMPLE_RATE), rng, who), phones, gestures, rng
+
+
+def rehearse(
     index: int, seconds: float, seed: int, who: Person
 ) -> tuple[tuple[Phone, ...], Gestures, np.random.Generator]:
+    """The phones and their movements, and the generator that any noise goes on to use."""
     if not 0.1 <= seconds <= MAX_SECONDS:
         raise InputError(f"a phantom recording lasts from 0.1 to {MAX_SECONDS} s, not {seconds}")
     rng = _generator(index, seed)

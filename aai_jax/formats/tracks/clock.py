@@ -32,7 +32,9 @@ def on_clock(
     A frame at a row's time is that row. One between two successive rows lies on the line between
     them. Any other, such as one where a row is missing, is NaN.
     """
-    places = _places(times, rate)
+    usual_step = rate / rate_of(times)  # In frames.
+    rounding = _rounding_of(times) * rate if abs(usual_step - 1) < _SLACK else 0.0
+    places = _settled(times * rate, rounding)
     count = min(math.floor(places[-1]) + 1, math.ceil(seconds * rate))
     frames = np.arange(max(count, 0))
     after = np.searchsorted(places, frames)
@@ -40,16 +42,20 @@ def on_clock(
     step = places[after] - places[before]
     share = ((frames - places[before]) / np.where(step > 0, step, 1))[:, None]
     tracks = values[before] + share * (values[after] - values[before])
-    tracks[(frames < places[0]) | (step > _LONGEST_STEP * rate / rate_of(times))] = np.nan
+    tracks[(frames < places[0]) | (step > _LONGEST_STEP * usual_step)] = np.nan
     return tracks
 
 
-def _places(times: Float[np.ndarray, " rows"], rate: float) -> Float[np.ndarray, " rows"]:
-    """The times in frames. They are whole numbers wherever only rounding keeps them from it."""
-    places = times * rate
+def _rounding_of(times: Float[np.ndarray, " rows"]) -> float:
+    """Half of the last decimal place that the times use."""
+    decimals = next((it for it in range(9) if np.abs(times - times.round(it)).max() < 1e-10), 9)
+    return 0.5 * 10.0**-decimals
+
+
+def _settled(places: Float[np.ndarray, " rows"], rounding: float) -> Float[np.ndarray, " rows"]:
+    """Times in frames, made whole wherever only their rounding keeps them from it."""
     whole = np.rint(places)
     misses = np.abs(places - whole)
-    decimals = next((it for it in range(9) if np.abs(times - times.round(it)).max() < 1e-10), 9)
-    if misses.max() <= _SLACK + 0.5 * 10.0**-decimals * rate and (np.diff(whole) > 0).all():
+    if misses.max() <= _SLACK + rounding and (np.diff(whole) > 0).all():
         return whole
     return np.where(misses <= _SLACK, whole, places)

@@ -18,6 +18,7 @@ class Tracks(NamedTuple):
     unused: Sequence[str] = ()  # What else the file holds, for the log.
     audio: np.ndarray | None = None  # The sound inside the file, at SAMPLE_RATE.
     phones: tuple[Phone, ...] = ()
+    follows_video: bool = False  # Whether time 0 is a video's first frame, which may come late.
 
 
 def axes_of(sensors: Sequence[str], axes: str, unit: str = "") -> list[Channel]:

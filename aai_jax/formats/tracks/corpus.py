@@ -24,7 +24,7 @@ _SAME_RATE = 1.1  # Ultrasound's rate varies a little from file to file.
 # By how much of the longer may sound and tracks differ? mngu0's sounds run on by up to a tenth.
 _TYPICAL_GAP, _LARGEST_GAP = 0.15, 0.4
 _HARMLESS_GAP_SECONDS = 0.5
-_MOST_LOGGED = 40  # Channels.
+_MOST_LOGGED = 72  # Channels.
 
 
 def read_tracks(

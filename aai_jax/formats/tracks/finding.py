@@ -34,7 +34,9 @@ def pair_tracks(files: list[File]) -> tuple[list[Take], list[File]]:
         return file.suffix in TABLE_SUFFIXES and is_in_doubt and not _has_heading(file, TIME)
 
     takes, orphans = pair_files([it for it in files if not is_something_else(it)], TRACKS)
-    silent = {it.video: it for it in takes if not it.audio and it.video.suffix != ".mat"}
+    silent = {
+        it.video: it for it in takes if not (it.audio or it.film) and it.video.suffix != ".mat"
+    }
     return [take for take in takes if take.video not in silent], [*orphans, *silent]
 
 

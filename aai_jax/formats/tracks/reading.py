@@ -1,13 +1,14 @@
 """One take's tracks, sound and labels, whatever the format."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from aai_jax.data.recording import FASTEST_TRACKS, Recording, with_gaps
-from aai_jax.data.waveforms import SAMPLE_RATE
+from aai_jax.data.recording import FASTEST_TRACKS, Recording, crop_phones, with_gaps
+from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.decoding import read_labels
@@ -20,6 +21,7 @@ from aai_jax.formats.tracks.est import read_est
 from aai_jax.formats.tracks.microbeam import read_microbeam
 from aai_jax.formats.tracks.mview import read_mview
 from aai_jax.formats.tracks.table import read_table_tracks
+from aai_jax.formats.video import read_start
 
 _READERS = dict.fromkeys(TABLE_SUFFIXES, read_table_tracks) | {
     ".mat": read_mview,
@@ -42,9 +44,8 @@ class Rows(NamedTuple):
 def read_rows(take: Take, frame_rate: float) -> tuple[Rows, list[Skipped]]:
     """A `frame_rate` replaces the rate that a header states, but never a row's own time."""
     path, tracks = take.video.path, _READERS[take.video.suffix](take.video)
-    audio = read_audio(take.audio.source()) if take.audio else tracks.audio
-    if audio is None:
-        raise InputError(f"{path} has no sound")
+    start = read_start(take.film.source()) if take.film and tracks.follows_video else 0.0
+    audio = _sound(take, tracks)[round(start * SAMPLE_RATE) :]
     if len({channel.key for channel in tracks.channels}) < len(tracks.channels):
         raise InputError(f"{path} has two channels with the same name")
     times, seconds = _times(str(path), tracks, frame_rate), len(audio) / SAMPLE_RATE
@@ -62,10 +63,18 @@ def read_rows(take: Take, frame_rate: float) -> tuple[Rows, list[Skipped]]:
         audio,
         with_gaps(tracks.values),
         rate,
-        phones or tracks.phones,
+        crop_phones(phones or tracks.phones, start, math.inf),
         channels=tuple(tracks.channels),
     )
     return Rows(recording, times, tracks.unused), faults
+
+
+def _sound(take: Take, tracks: Tracks) -> Audio:
+    if not take.audio and tracks.audio is not None:
+        return tracks.audio
+    if not (file := take.audio or take.film):
+        raise InputError(f"{take.video.path} has no sound")
+    return read_audio(file.source())
 
 
 def _times(path: str, tracks: Tracks, frame_rate: float) -> Float[np.ndarray, " rows"]:

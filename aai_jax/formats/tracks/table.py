@@ -2,12 +2,15 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
 from aai_jax.data.recording import Channel
 from aai_jax.errors import InputError
+from aai_jax.formats.files import write_csv
 from aai_jax.formats.listing import File
 from aai_jax.formats.tables import MISSING, Table, name_and_unit, parse_table
 from aai_jax.formats.tracks.content import Tracks
@@ -51,7 +54,17 @@ def read_table_tracks(file: File) -> Tracks:
             "an earlier row has the same time; remove one, or write the times with more decimals.",
         )
     unused = [table.headings[it] for it in table.columns if it != time and it not in columns]
-    return Tracks(values[order], channels, times[order], unused=unused)
+    return Tracks(values[order], channels, times[order], unused=unused, follows_video=is_shapes)
+
+
+def write_tracks(
+    path: Path, tracks: Float[np.ndarray, "time channels"], rate: float, channels: Sequence[Channel]
+) -> None:
+    header = ["time", *(f"{it.name} ({it.unit})" if it.unit else it.name for it in channels)]
+    times = np.arange(len(tracks)) / rate
+    write_csv(
+        path, header, np.column_stack([times.round(6), tracks.astype(float).round(3)]).tolist()
+    )
 
 
 def _columns_of_numbers(table: Table) -> list[str]:

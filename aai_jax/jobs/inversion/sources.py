@@ -1,6 +1,5 @@
 """Finding and reading each speaker on their own: the phantom, USC-TIMIT or a folder."""
 
-import functools
 import logging
 import shlex
 import sys
@@ -10,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
-from aai_jax.data.channels import Choice, choices_in
+from aai_jax.data.channels import Choice, choices_in, chosen_from
 from aai_jax.data.corpus import Corpus
-from aai_jax.data.recording import Channel
+from aai_jax.data.recording import Channel, Recording
 from aai_jax.data.speakers import naming
 from aai_jax.data.splits import paper_split, split_recordings
 from aai_jax.data.spool import spooled
@@ -146,7 +145,14 @@ def _phantom(name: str, data: ConfigDict) -> Corpus:
     log.info("Data: the phantom, a simulated speaker%s.", speaker and f" ({speaker})")
     count = max(5, round(data.phantom_seconds / _PHANTOM_RECORDING_SECONDS))
     seconds = max(1.0, data.phantom_seconds / count)
-    simulate = functools.partial(phantom.recording, seconds=seconds, speaker=speaker)
+
+    def simulate(index: int) -> Recording:
+        if data.get("target") == "tracks":
+            tracks = phantom.tracks(index, seconds, speaker=speaker)
+            return chosen_from(tracks, choices_in(data.channels), data.unit)
+        _refuse_track_settings(data)
+        return phantom.recording(index, seconds, speaker=speaker)
+
     recordings = spooled(map(simulate, progress(range(count), "simulating")))
     return Corpus(recordings, speaker=name, simulated=True).filled(data.split_rule)
 
