@@ -7,6 +7,7 @@ speaker a head and a voice of their own. None is a real person.
 
 from aai_jax.phantom.people import SPEAKERS, is_speaker, person
 from aai_jax.phantom.points import landmarks
+from aai_jax.phantom.sensors import tracks
 from aai_jax.phantom.speaker import (
     FRAME_RATE,
     VowelContours,
@@ -27,6 +28,7 @@ __all__ = [
     "landmarks",
     "person",
     "recording",
+    "tracks",
     "vowel_contours",
     "wall",
 ]
