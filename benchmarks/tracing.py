@@ -1,6 +1,7 @@
-"""Accuracy and speed of tongue tracing: `python -m benchmarks.tracing [accuracy | speed]`.
+"""Accuracy and speed of tracing: `python -m benchmarks.tracing [accuracy | measures | speed]`.
 
-Accuracy needs `$AAI_JAX_REFERENCE_DATA/rtmri/usc_timit_traced`; speed uses the phantom.
+Accuracy needs `$AAI_JAX_REFERENCE_DATA/rtmri/usc_timit_traced`, and measures also `voices` and
+`walls` there. Speed uses the phantom.
 """
 
 import argparse
@@ -22,7 +23,9 @@ from aai_jax import phantom
 from aai_jax.data.tongue.grid import normal_grid, resample
 from aai_jax.formats.video import read_video, write_video
 from aai_jax.formats.walls import read_wall
+from aai_jax.tongue.measures import measure
 from aai_jax.tongue.tracing import EDGE_LEVEL, trace
+from benchmarks.measures import print_measures
 from benchmarks.timing import best_time, print_table
 
 SPEAKERS = ("F1", "F3", "M2")
@@ -140,10 +143,13 @@ def accuracy():
 def speed():
     minute, wall = phantom.recording(0, 60).frames, phantom.wall()
     large = np.tile(zoom(minute[:100], (1, 3, 3), order=1), (10, 1, 1))
+    distances = trace(minute, wall, MM_PER_PIXEL).distances
+    anatomy = wall, MM_PER_PIXEL, phantom.landmarks()
     cases = [
         ("trace, 68x68", minute[:80], lambda frames: ours(frames, wall)),
         ("trace, 68x68", minute, lambda frames: ours(frames, wall)),
         ("trace, 204x204", large, lambda frames: trace(frames, 3 * wall + 1, MM_PER_PIXEL / 3)),
+        ("measure, 68x68", minute, lambda frames: measure(frames, distances, *anatomy)),
         ("threshold with SciPy", minute, lambda frames: threshold(frames, wall)),
         ("scikit-image snake", minute[:20], lambda frames: snake(frames, wall)),
     ]
@@ -160,9 +166,9 @@ def speed():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=("accuracy", "speed"))
-    part = parser.parse_args().part
-    if part != "speed":
-        accuracy()
-    if part != "accuracy":
-        speed()
+    parts = {"accuracy": accuracy, "measures": print_measures, "speed": speed}
+    parser.add_argument("part", nargs="?", choices=parts)
+    chosen = parser.parse_args().part
+    for name, part in parts.items():
+        if chosen in (None, name):
+            part()

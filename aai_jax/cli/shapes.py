@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--wall",
-        help="a CSV of x,y pixels along the outer wall, or the word phantom; "
-        "without it, a page is written on which to click one",
+        help="a CSV of x,y pixels along the outer wall, with optional lips and velum points, "
+        "or the word phantom; without it, a page is written on which to click one",
     )
     parser.add_argument(
         "--mm_per_pixel", type=float, help="2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus"

@@ -42,6 +42,12 @@ class _Partners(NamedTuple):
     simulated: bool = False
 
 
+class _Anatomy(NamedTuple):
+    wall: np.ndarray
+    mm_per_pixel: float
+    landmarks: Landmarks
+
+
 class Options(NamedTuple):
     mm_per_pixel: float | None = None
     overlay: Path | None = None
@@ -53,7 +59,7 @@ class Options(NamedTuple):
 def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: Options) -> None:
     """Writes a table for each video. `wall_file` is a CSV of x,y pixels, or the word phantom."""
     _check(videos, options)
-    wall, landmarks, mm_per_pixel = _open_wall(wall_file, options.mm_per_pixel)
+    anatomy = _open_wall(wall_file, options.mm_per_pixel)
     tables, partners = _plan(videos, out), {path: _partners(path) for path in videos}
     beside = [file for each in partners.values() for file in (each.audio, each.labels)]
     inputs = filter(None, [*videos, Path(wall_file), options.labels, *beside])
@@ -66,7 +72,7 @@ def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: O
         if near.audio and not options.frame_rate:
             _question_frame_rate(path, video, _sound(near.audio, video))
         phones = _read_labels(options.labels or near.labels, video)
-        tongue = _trace(path, video, wall, landmarks, mm_per_pixel)
+        tongue = _trace(path, video, anatomy)
         write_shapes(tables[path], tongue, video.frame_rate, phones, predicted=is_predicted)
         line = f"{tables[path]}: {len(video.frames)} {'predicted ' if is_predicted else ''}frames"
         black = np.isnan(tongue.distances[:, 0]).sum()
@@ -78,7 +84,7 @@ def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: O
             }
             caption = ", ".join(mark for mark, holds in marks.items() if holds)
             sound = _sound(near.audio or path, video)
-            _write_overlay(options.overlay, video, sound, wall, tongue, caption)
+            _write_overlay(options.overlay, video, sound, anatomy, tongue, caption)
 
     try_each(tabulate, progress(tables, "tracing", unit="video"))
 
@@ -129,12 +135,12 @@ def _check(videos: list[Path], options: Options) -> None:
             raise InputError(f"{path} is a folder; name one speaker's videos, as in avi/*.avi")
 
 
-def _open_wall(wall: str, mm_per_pixel: float | None) -> tuple[np.ndarray, Landmarks, float]:
+def _open_wall(wall: str, mm_per_pixel: float | None) -> _Anatomy:
     if wall == "phantom":
-        return phantom.wall(), phantom.landmarks(), mm_per_pixel or phantom.MM_PER_PIXEL
+        return _Anatomy(phantom.wall(), mm_per_pixel or phantom.MM_PER_PIXEL, phantom.landmarks())
     if mm_per_pixel is None:
         raise InputError("give --mm_per_pixel: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus")
-    return read_wall(wall), read_landmarks(wall), mm_per_pixel
+    return _Anatomy(read_wall(wall), mm_per_pixel, read_landmarks(wall))
 
 
 def _plan(videos: list[Path], out: Path | None) -> dict[Path, Path]:
@@ -193,12 +199,10 @@ def _read_labels(path: Path | None, video: Video) -> tuple[Phone, ...]:
     return crop_phones(read_phones(str(path), path.read_bytes()), video.start, math.inf)
 
 
-def _trace(
-    path: Path, video: Video, wall: np.ndarray, landmarks: Landmarks, mm_per_pixel: float
-) -> Tongue:
+def _trace(path: Path, video: Video, anatomy: _Anatomy) -> Tongue:
     try:
-        distances, points = trace(video.frames, wall, mm_per_pixel)
-        measures = measure(video.frames, distances, wall, mm_per_pixel, landmarks)
+        distances, points = trace(video.frames, anatomy.wall, anatomy.mm_per_pixel)
+        measures = measure(video.frames, distances, *anatomy)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return Tongue(distances, points, None, measures)
@@ -208,13 +212,14 @@ def _write_overlay(
     path: Path,
     video: Video,
     sound: np.ndarray | None,
-    wall: np.ndarray,
+    anatomy: _Anatomy,
     tongue: Tongue,
     caption: str,
 ) -> None:
-    from aai_jax.reports.overlay import draw_overlay
+    from aai_jax.reports.overlay import draw_overlay, gaps_to_draw
 
-    images = draw_overlay(video.frames, wall, tongue.points, caption)
+    gaps = gaps_to_draw(tongue.measures, *anatomy)
+    images = draw_overlay(video.frames, anatomy.wall, tongue.points, caption, gaps=gaps)
     counted = progress(images, "drawing", total=len(video.frames))
     write_video(path, counted, video.frame_rate, sound, f"{OVERLAY} {caption}".strip())
     say(f"{path}: the overlay")

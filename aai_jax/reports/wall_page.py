@@ -1,4 +1,4 @@
-"""A page on which to click a speaker's outer wall and save it as a CSV."""
+"""A page on which to click a speaker's outer wall, lips and velum, and save them as a CSV."""
 
 import io
 from pathlib import Path
@@ -24,6 +24,7 @@ def write_wall_page(
         speaker=_views(frames),
         example=_views(example),
         example_wall=phantom.wall()[::3].round(2).tolist(),
+        example_landmarks=phantom.landmarks().given(),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Real
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aai_jax.data.tongue.grid import resample
+from aai_jax.data.tongue.grid import Grid, normal_grid, resample
 from aai_jax.data.tongue.landmarks import NO_LANDMARKS, Landmarks
 from aai_jax.data.tongue.motion import Measures
 from aai_jax.errors import InputError
@@ -24,8 +24,8 @@ __all__ = ["MEASURES", "PLACES", "Landmarks", "Measures", "head_axes", "measure"
 # at the uvula or in the pharynx, depending on how far down the wall was traced.
 PLACES = {
     "alveolar": slice(0, 2),
-    "palatal": slice(2, 5),
-    "velar": slice(5, 9),
+    "palatal": slice(2, 4),
+    "velar": slice(4, 9),
     "pharyngeal": slice(10, 13),
 }
 MEASURES = ("lip_aperture", "velum_opening", *PLACES)
@@ -47,6 +47,13 @@ _VELUM_STEPS = np.arange(-7.5, 15, _STEP)  # forwards, from inside the rear wall
 _VELUM_LINES = np.arange(-6, 18.5, _SPACING)  # downwards: a lowered velum is nearest at its tip
 _VELUM_SEARCH = 3  # Air further forwards may be the mouth's, beyond a thin velum.
 _VELUM_TISSUE = 0.8  # of the mean of the wall's and the velum's peaks, which noise raises
+
+# From the wall, in mm.
+_DEPTHS = np.arange(_STEP / 2, 45, _STEP)
+_BEHIND_TEETH = (0.025, 0.04)  # shares of the wall: /t/ and /d/ may close before the first line
+_TONGUE_TISSUE = 0.55  # of the tongue's peak, since the palate may be half as bright
+_SURFACE = 3  # How far the tongue's blurred edge reaches beyond its traced surface.
+_NARROW = (2, 6)  # From one pixel of air to two, an edge becomes the better evidence.
 
 # Twice an adult's distances: about 15 mm from the lips to the teeth, and 10 from the velum's point
 # to its underside.
@@ -86,11 +93,15 @@ def measure(
     if landmarks.velum is not None:
         lines = _lines(landmarks.velum, _VELUM_LINES, _VELUM_STEPS, down, -back)
         gaps["velum_opening"] = _in_blocks(_velum_opening, frames, lines)
+    grid = normal_grid(wall)
+    for place, chosen in PLACES.items():
+        stretch, surface = Grid(grid.origins[chosen], grid.directions[chosen]), distances[:, chosen]
+        if place == "alveolar":
+            stretch, surface = _from_the_teeth(wall, stretch, surface)
+        lines = stretch.points(_DEPTHS[:, None] / mm_per_pixel).swapaxes(0, 1)
+        gaps[place] = _in_blocks(_constriction, frames, lines, surface)
     black = np.isnan(distances).all(axis=1)
-    return {
-        **{name: np.where(black, np.nan, gap) for name, gap in gaps.items()},
-        **{place: distances[:, lines].min(axis=1) for place, lines in PLACES.items()},
-    }
+    return {name: np.where(black, np.nan, gap) for name, gap in gaps.items()}
 
 
 def head_axes(wall: Wall) -> Float[np.ndarray, "2 2"]:
@@ -136,12 +147,43 @@ def _lines(
     return point + offsets[:, None, None] * aside + steps[:, None] * along
 
 
+def _from_the_teeth(
+    wall: Wall, stretch: Grid, surface: Float[np.ndarray, "time lines"]
+) -> tuple[Grid, Float[np.ndarray, "time more"]]:
+    """Adds copies of the first line between it and the teeth."""
+    origins = normal_grid(wall, len(_BEHIND_TEETH), _BEHIND_TEETH).origins
+    copied = [0] * len(origins) + list(range(len(stretch.origins)))
+    longer = Grid(np.concatenate([origins, stretch.origins]), stretch.directions[copied])
+    return longer, surface[:, copied]
+
+
 def _in_blocks(
-    gap: Callable[[np.ndarray], np.ndarray], frames: Frames, places: Float[np.ndarray, "*shape 2"]
+    gap: Callable[..., np.ndarray],
+    frames: Frames,
+    places: Float[np.ndarray, "*shape 2"],
+    *others: np.ndarray,
 ) -> Track:
+    """`gap` of the brightness at `places`, and of any other arrays with a row for each frame."""
     sample = sampler(places[None], frames.shape[1:])
-    blocks = np.split(frames, range(_BLOCK, len(frames), _BLOCK))
-    return np.concatenate([gap(sample(block)) for block in blocks], dtype=float)
+    gaps = np.empty(len(frames))
+    for first in range(0, len(frames), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        gaps[block] = gap(sample(frames[block]), *(each[block] for each in others))
+    return gaps
+
+
+def _constriction(profiles: Profiles, surface: Float[np.ndarray, "time lines"]) -> Track:
+    """The least traced distance or, where the gap is narrow, the least air above the surface.
+
+    At contact the trace finds the edge between the dim palate and the bright tongue, which lies up
+    to a pixel from the wall. There is no air above it, though.
+    """
+    level = profiles.max(axis=(1, 2))
+    above = surface[..., None] + _SURFACE > _DEPTHS
+    filled = np.where(above, profiles, np.inf)
+    air = _widths(filled, _AIR * level, _TONGUE_TISSUE * level).min(axis=1)
+    traced = surface.min(axis=1)
+    return np.minimum(traced, air + np.interp(air, _NARROW, (0, 1)) * (traced - air))
 
 
 def _lip_aperture(fans: Float[np.ndarray, "time slants lines steps"]) -> Track:

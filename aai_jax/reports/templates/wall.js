@@ -7,7 +7,9 @@ const box = frame.viewBox.baseVal;
 const radius = Math.max(box.width, box.height) / 110;
 const FEWEST_POINTS = 4;
 
-let points = [];
+// Each part's points. The lips and the velum have one at most.
+const NOTHING = { wall: [], lips: [], velum: [] };
+let parts = NOTHING;
 const earlier = [];
 let dragged = null;
 
@@ -18,31 +20,40 @@ function pixelAt(event) {
   return [within(x, box.width), within(y, box.height)];
 }
 
+function allPoints() {
+  return Object.entries(parts).flatMap(
+    ([part, points]) => points.map(([x, y], index) => ({ part, index, x, y })),
+  );
+}
+
 function draw() {
-  wall.setAttribute("points", points.join(" "));
-  handles.replaceChildren(...points.map(([cx, cy]) => {
+  wall.setAttribute("points", parts.wall.join(" "));
+  handles.replaceChildren(...allPoints().map(({ part, x, y }) => {
     const handle = document.createElementNS(frame.namespaceURI, "circle");
-    for (const [name, value] of Object.entries({ cx, cy, r: radius })) {
+    for (const [name, value] of Object.entries({ class: part, cx: x, cy: y, r: radius })) {
       handle.setAttribute(name, value);
     }
     return handle;
   }));
   undo.disabled = !earlier.length;
-  clear.disabled = !points.length;
-  save.disabled = points.length < FEWEST_POINTS;
-  message.textContent = save.disabled
-    ? `${points.length} of at least ${FEWEST_POINTS} points`
-    : `${points.length} points`;
+  clear.disabled = !allPoints().length;
+  save.disabled = parts.wall.length < FEWEST_POINTS;
+  const count = save.disabled
+    ? `${parts.wall.length} of at least ${FEWEST_POINTS} points`
+    : `${parts.wall.length} points`;
+  const landmarks = ["lips", "velum"].map((part) => (parts[part].length ? part : `no ${part}`));
+  message.textContent = [count, ...landmarks].join(", ");
 }
 
 function change(next) {
-  earlier.push(points);
-  points = next;
+  earlier.push(parts);
+  parts = next;
   draw();
 }
 
 // A click between two neighbours (they are over 90 degrees apart from there) goes between them.
 function placeFor([x, y]) {
+  const points = parts.wall;
   const side = points.slice(1).findIndex(([bx, by], index) => {
     const [ax, ay] = points[index];
     return (ax - x) * (bx - x) + (ay - y) * (by - y) < 0;
@@ -54,33 +65,40 @@ frame.addEventListener("pointerdown", (event) => {
   if (event.button !== 0 || !event.isPrimary) return;
   const pixel = pixelAt(event);
   frame.setPointerCapture(event.pointerId);
-  dragged = points.findIndex(([x, y]) => Math.hypot(x - pixel[0], y - pixel[1]) < 1.5 * radius);
-  if (dragged >= 0) return change([...points]);
-  dragged = placeFor(pixel);
-  change(points.toSpliced(dragged, 0, pixel));
+  const part = document.querySelector("[name=part]:checked").value;
+  // The velum's point may lie on the wall, so placing it must not pick up a point of the wall.
+  dragged = allPoints().find((point) => (
+    (point.part === part || point.part !== "wall")
+    && Math.hypot(point.x - pixel[0], point.y - pixel[1]) < 1.5 * radius
+  )) ?? null;
+  if (dragged) return change(parts);
+  dragged = { part, index: part === "wall" ? placeFor(pixel) : 0 };
+  const points = part === "wall" ? parts.wall.toSpliced(dragged.index, 0, pixel) : [pixel];
+  change({ ...parts, [part]: points });
 });
 frame.addEventListener("pointermove", (event) => {
   if (dragged === null || !event.isPrimary) return;
-  points[dragged] = pixelAt(event);
+  const { part, index } = dragged;
+  parts = { ...parts, [part]: parts[part].with(index, pixelAt(event)) };
   draw();
 });
 frame.addEventListener("lostpointercapture", () => { dragged = null; });
 
 undo.addEventListener("click", () => {
-  points = earlier.pop();
+  parts = earlier.pop();
   dragged = null;
   draw();
 });
-clear.addEventListener("click", () => change([]));
+clear.addEventListener("click", () => change(NOTHING));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Backspace" || (event.key === "z" && (event.ctrlKey || event.metaKey))) {
     undo.click();
   }
 });
 save.addEventListener("click", () => {
-  const rows = points.map((point) => point.map((value) => value.toFixed(2)));
+  const rows = allPoints().map(({ part, x, y }) => [x.toFixed(2), y.toFixed(2), part]);
   const link = document.createElement("a");
-  link.href = `data:text/csv,${encodeURIComponent(["x,y", ...rows, ""].join("\n"))}`;
+  link.href = `data:text/csv,${encodeURIComponent(["x,y,part", ...rows, ""].join("\n"))}`;
   link.download = "wall.csv";
   link.click();
 });
