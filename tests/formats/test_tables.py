@@ -3,7 +3,7 @@ import pytest
 
 from aai_jax.errors import InputError
 from aai_jax.formats.tables import read_table
-from aai_jax.formats.walls import read_wall
+from aai_jax.formats.walls import read_landmarks, read_wall
 
 CLEAN = "vowel,g1,g2\nø,1.5,20.25\næ,3,-4.125\nø,,6.5\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -70,6 +70,7 @@ def test_faults_are_named_with_their_line(tmp_path, content, message):
         "10;20,5\n30;15\n40;50\n",
         " ,Y,X\n1,20.5,10\n2,15,30\n3,,\n4,50,40\n",
         "x,y\n40,50\n30,15\n10,20.5\n",
+        "part,x,y\nlips,5,22\nwall,10,20.5\n,30,15\n Velum ,39,18\nWALL,40,50\n",
     ],
 )
 def test_a_wall_runs_from_the_teeth_to_the_pharynx(tmp_path, content):
@@ -82,8 +83,26 @@ def test_a_wall_runs_from_the_teeth_to_the_pharynx(tmp_path, content):
         ("a,b\n1,2\n", "no columns named x and y"),
         ("x,y\n1,2\n1,2\n3,4\n", "fewer than 3"),
         ("x,y\n1,2\n3,\n5,6\n", "line 3: a point needs both"),
+        ("x,y,part\n1,2,lips\n3,4,wall\n5,6,lips\n", "line 4: a second lips point"),
+        ("x,y,part\n1,2,wall\n3,4,lip\n", "line 3: the part 'lip' is not wall, lips or velum"),
+        ("x,y,part\n1,2,wall\n3,4,wall\n5,6,velum\n", "fewer than 3"),
+        ("x,y,kind\n1,2,wall\n3,4,wall\n5,6,lips\n", "name the column 'kind' part"),
     ],
 )
 def test_a_faulty_wall_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_wall(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("", {}),
+        (",,lips\n", {}),
+        ("39,18,velum\n", {"velum": [39, 18]}),
+        ("39,18,Velum\n5,22.5,lips\n", {"lips": [5, 22.5], "velum": [39, 18]}),
+    ],
+)
+def test_a_wall_may_have_either_landmark(tmp_path, rows, expected):
+    path = saved(tmp_path, "x,y,part\n10,20,wall\n30,15,wall\n40,50,wall\n" + rows)
+    assert {part: xy.tolist() for part, xy in read_landmarks(path).given().items()} == expected

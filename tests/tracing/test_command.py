@@ -11,8 +11,9 @@ from aai_jax.formats.shapes import write_shapes
 from aai_jax.formats.tongue.reading import Choice, read_shapes
 from aai_jax.formats.tongue.sources import Setup, find_sources
 from aai_jax.formats.video import read_video, write_video
-from aai_jax.formats.walls import read_wall
-from aai_jax.reports.overlay import draw_overlay
+from aai_jax.formats.walls import read_landmarks, read_wall
+from aai_jax.reports.overlay import draw_overlay, gaps_to_draw
+from aai_jax.tongue.measures import Landmarks, measure
 from aai_jax.tongue.tracing import Tongue, trace
 
 G = [f"g{line}" for line in range(1, 14)]
@@ -35,6 +36,11 @@ def test_the_table_has_a_row_per_frame_and_the_vowels(cli, tmp_path, phantom_vid
     distances, points = trace(speech.frames, read_wall(wall), 2.9)
     np.testing.assert_allclose(table[G], distances, atol=1e-3)
     np.testing.assert_allclose(table[XY], points.reshape(93, 26), atol=1e-3)
+    measures = measure(speech.frames, distances, read_wall(wall), 2.9, read_landmarks(wall))
+    np.testing.assert_allclose(table[MEASURES], pd.DataFrame(measures), atol=1e-3)
+    for time, label, word in table[["time", "phone", "word"]].fillna({"word": ""}).to_numpy():
+        near = [p for p in speech.phones if p.start - 1e-3 <= time <= p.end + 1e-3]
+        assert (label, word) in [(phone.label, phone.word) for phone in near]
     vowels = [phone for phone in speech.phones if phone.label[0] in "aeiou"]
     tokens = table.groupby("token")
     assert list(tokens["vowel"].first()) == [phone.label for phone in vowels]
@@ -50,6 +56,23 @@ def test_a_folder_of_tables_feeds_the_tongue_model(cli, tmp_path, phantom_video)
     assert len(list(tmp_path.iterdir())) == 2
     np.testing.assert_allclose(shapes.mm, table[G])
     assert list(shapes.vowels) == list(table["vowel"])
+
+
+def test_the_tongue_model_ignores_the_measures_phones_and_words(cli, tmp_path, phantom_video):
+    new, old = tmp_path / "new" / "x.csv", tmp_path / "old" / "x.csv"
+    cli("shapes", phantom_video, "--wall=phantom", f"--out={new}")
+    old.parent.mkdir()
+    pd.read_csv(new, dtype=str).drop(columns=[*MEASURES, "phone", "word"]).to_csv(old, index=False)
+    first, second = (read_shapes(find_sources(path, Setup()), Choice()) for path in (new, old))
+    pd.testing.assert_frame_equal(first.labels, second.labels)
+    np.testing.assert_array_equal(first.shapes.mm, second.shapes.mm)
+
+
+def test_a_phone_or_a_word_cannot_become_a_formula(tmp_path):
+    tongue = Tongue(np.ones((2, 1)), np.ones((2, 1, 2)), None)
+    write_shapes(tmp_path / "x.csv", tongue, 1.0, [Phone(0, 1, "@", "=a, b")])
+    table = pd.read_csv(tmp_path / "x.csv", keep_default_na=False)
+    assert table[["phone", "word"]].to_numpy().tolist() == [["'@", "'=a, b"], ["", ""]]
 
 
 def test_a_repeated_vowel_is_two_tokens_with_one_name(tmp_path):
@@ -104,6 +127,22 @@ def test_the_overlay_marks_the_very_pixel():
     (marked,) = draw_overlay(frame, phantom.wall(), np.full((1, 13, 2), (10.0, 60.0)), side=340)
     spot, dot = (bare == 255).all(axis=-1), (marked == (0xF0, 0xB0, 0)).all(axis=-1)
     np.testing.assert_allclose(np.argwhere(dot).mean(axis=0), np.argwhere(spot).mean(axis=0))
+
+
+def test_the_overlay_draws_the_lips_gap_at_its_true_size():
+    lips = np.array([17.0, 29.0])
+    measures = {"lip_aperture": np.array([29.0, np.nan])}
+    gaps = gaps_to_draw(measures, phantom.wall(), 2.9, Landmarks(lips))
+    frames, points = np.zeros((2, 68, 68)), np.full((2, 13, 2), np.nan)
+    drawn, black = (
+        (image == (0xFF, 0x6E, 0xB4)).all(axis=-1)
+        for image in draw_overlay(frames, phantom.wall(), points, side=340, gaps=gaps)
+    )
+    drawn[:30] = False  # the printed value
+    bar = (np.argwhere(drawn)[:, ::-1] - 2) / 5
+    np.testing.assert_allclose(bar.mean(axis=0), lips, atol=0.3)
+    assert np.hypot(*np.ptp(bar, axis=0)) == pytest.approx(10, abs=1.2)
+    assert not black.any()
 
 
 @pytest.mark.parametrize(
