@@ -34,14 +34,13 @@ class Channel(NamedTuple):
     unit: str = ""
 
     @property
-<<<<<<< HEAD
     def label(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
-=======
+
+    @property
     def key(self) -> str:
         """`TT_x` and `tt x` name the same channel."""
         return "_".join(self.name.lower().replace("_", " ").split())
->>>>>>> track_readers
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -16,11 +16,8 @@ from aai_jax.formats.listing import SIMULATED_MARKER
 from aai_jax.formats.outputs import check_folder, check_outputs
 from aai_jax.formats.tracks.table import write_tracks
 from aai_jax.formats.video import write_video
-<<<<<<< HEAD
 from aai_jax.formats.walls import write_wall
-=======
 from aai_jax.phantom import sensors
->>>>>>> track_readers
 from aai_jax.progress import progress
 
 log = logging.getLogger(__name__)
