@@ -36,7 +36,7 @@ def without_layers(params: PyTree) -> PyTree:
 
 def apply(
     layers: PyTree,
-    codes: Float[Array, "*members batch time components"],
+    codes: Float[Array, "*members batch time codes"],
     speakers: Int[Array, " batch"],
 ) -> Float[Array, "*members batch time components"]:
     return codes @ layers["kernel"][speakers] + layers["bias"][speakers, None]
