@@ -13,7 +13,9 @@ _DEFAULT_PAGE = Path("check.html")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, help="a folder or zip of recordings, or one video")
+    parser.add_argument(
+        "path", type=Path, help="a folder or zip of recordings, or one video or sensor file"
+    )
     parser.add_argument(
         "--out",
         type=Path,

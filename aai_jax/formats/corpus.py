@@ -27,7 +27,6 @@ from aai_jax.formats.listing import (
 )
 from aai_jax.formats.pairing import Skipped, Take, home_of, pair_files, stem_of
 from aai_jax.formats.speakers import Roster, named_in
-from aai_jax.formats.tracks.finding import is_predicted, pair_tracks
 from aai_jax.formats.video import OVERLAY, PREDICTED, WRITABLE_SUFFIXES, read_comment
 
 __all__ = [
@@ -77,6 +76,8 @@ class Listing:
 
     @classmethod
     def _of_tracks(cls, path: Path, include: str) -> "Listing":
+        from aai_jax.formats.tracks.finding import is_predicted  # Video needs no table library.
+
         files = list_files(path, TRACKS)
         predicted = dict.fromkeys(filter(is_predicted, files))
         notes = [Skipped(str(file.path), f"{file.path} is {_PREDICTION}") for file in predicted]
@@ -169,7 +170,11 @@ class Listing:
 
     @functools.cached_property
     def _paired(self) -> tuple[list[Take], list[File]]:
-        return pair_files(self.files) if self.target == VIDEO else pair_tracks(self.files)
+        if self.target == VIDEO:
+            return pair_files(self.files)
+        from aai_jax.formats.tracks.finding import pair_tracks
+
+        return pair_tracks(self.files)
 
     @functools.cached_property
     def _roster(self) -> Roster:

@@ -123,7 +123,7 @@ class Table:
 
 def name_and_unit(heading: str) -> tuple[str, str]:
     """`TT_x` and `mm`, from `TT_x (mm)` or `TT_x [mm]`."""
-    match = re.search(r"[(\[](.*)[)\]]$", heading)
+    match = re.search(r"[(\[\uff08](.*)[)\]\uff09]$", heading)  # Full-width brackets too.
     return (heading[: match.start()].strip(), match[1].strip()) if match else (heading, "")
 
 

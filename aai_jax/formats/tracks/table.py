@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from aai_jax.data.recording import Channel
 from aai_jax.errors import InputError
@@ -29,7 +29,7 @@ def read_table_tracks(file: File) -> Tracks:
     table = parse_table(str(file.path), file.read()).under_header(TIME)
     if table is None:
         raise InputError(f"{file.path} has no column named time")
-    is_infinite = table.cells.apply(lambda cells: cells.str.fullmatch(r"(?i)[+-]?inf(inity)?"))
+    is_infinite = _cells_like(table, r"[+-]?inf(inity)?")
     table = dataclasses.replace(table, cells=table.cells.mask(is_infinite, ""))
 
     is_shapes = set(table.columns) >= _MARKS_OF_SHAPES
@@ -68,10 +68,15 @@ def write_tracks(
 
 
 def _columns_of_numbers(table: Table) -> list[str]:
-    """A slip does not make a column text. `Table.numbers` will point at it."""
+    """Neither a slip nor units in the cells make a column text. `Table.numbers` refuses those."""
     filled = table.cells.apply(lambda cells: ~cells.str.lower().isin(MISSING)).to_numpy(bool)
-    is_text = 2 * table.is_numeric().sum(axis=0) < filled.sum(axis=0)
+    measured = table.is_numeric() | _cells_like(table, r"\S*\d\s*(mm|cm|px|deg|°)")
+    is_text = 2 * measured.sum(axis=0) < filled.sum(axis=0)
     return [column for column, text in zip(table.columns, is_text, strict=True) if not text]
+
+
+def _cells_like(table: Table, pattern: str) -> Bool[np.ndarray, "rows columns"]:
+    return table.cells.apply(lambda cells: cells.str.fullmatch(pattern, case=False)).to_numpy(bool)
 
 
 def _seconds(table: Table, column: str) -> Float[np.ndarray, " rows"]:
