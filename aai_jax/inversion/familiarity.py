@@ -14,7 +14,7 @@ UNKNOWN_DISTANCE = 1.6  # A generous guess, for a run that did not measure its o
 _MARGIN, _SHORT_CLIP_MARGIN = 1.12, 0.4
 # The least and the most of its r2 that a model kept on other voices, by whether its voices were
 # changed in training. docs/voices.md has the measurements.
-_KEPT = {True: (0.6, 0.95), False: (0.0, 0.6)}
+_KEPT = {True: (0.55, 0.95), False: (0.0, 0.75)}
 
 
 class KnownVoice(NamedTuple):
