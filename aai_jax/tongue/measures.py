@@ -53,10 +53,10 @@ _DEPTHS = np.arange(_STEP / 2, 45, _STEP)
 _BEHIND_TEETH = (0.025, 0.04)  # shares of the wall: /t/ and /d/ may close before the first line
 _TONGUE_TISSUE = 0.55  # of the tongue's peak, since the palate may be half as bright
 _SURFACE = 3  # How far the tongue's blurred edge reaches beyond its traced surface.
-_NARROW = (2, 6)  # From one pixel of air to two, an edge becomes the better evidence.
+_NARROW = (2, 6)  # From under one pixel of air to two, an edge becomes the better evidence.
 
-# Twice an adult's distances: about 15 mm from the lips to the teeth, and 10 from the velum's point
-# to its underside.
+# Over twice an adult's distances: about 15 mm from the lips to the wall's start, and 10 from the
+# velum's point to its underside.
 _FURTHEST_MM = {"lips": 35, "velum": 25}
 
 Frames = Real[np.ndarray, "time height width"]
@@ -204,7 +204,7 @@ def _velum_opening(profiles: Profiles) -> Track:
     # The dimmer of the two is tissue too, however bright the other is.
     tissue = np.minimum(_VELUM_TISSUE * level, np.minimum(rear_wall, velum))
     widths = _widths(rising, _AIR / _VELUM_TISSUE * tissue, tissue)
-    return np.sort(widths, axis=1)[:, :3].mean(axis=1)
+    return np.sort(widths, axis=1)[:, :3].mean(axis=1)  # The single least would follow the noise.
 
 
 def _averaged(profiles: Profiles, count: int) -> Float[np.ndarray, "time fewer steps"]:

@@ -24,6 +24,8 @@ _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
 _CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
 _ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise
 _WALL_MM = (50, 300)  # from a small child's to well beyond an adult's
+# The step behind the velum also turns sharply, but is half as long.
+_SHARPEST, _LEAP_MM = np.cos(np.radians(110)), 30
 _BLOCK = 512  # frames at a time, so that they stay in cache
 
 # How far up the step from air to tissue the surface lies. Masks of real speakers take in the
@@ -85,6 +87,15 @@ def _check_wall(
             f"at {mm_per_pixel:g} mm per pixel the wall is {pixels * mm_per_pixel:.0f} mm long, "
             "where an adult's is about 130; check mm_per_pixel, and that the wall was traced on "
             "frames of this size"
+        )
+    steps = np.diff(wall, axis=0) * mm_per_pixel
+    lengths = np.linalg.norm(steps, axis=1)
+    turns_back = np.sum(steps[:-1] * steps[1:], axis=1) < _SHARPEST * lengths[:-1] * lengths[1:]
+    if (leaps := turns_back & (lengths[1:] > _LEAP_MM)).any():
+        x, y = wall[leaps.argmax() + 2]
+        raise InputError(
+            f"the wall leaps back to {x:g},{y:g}; put its points in order, and mark a point of "
+            "the lips or the velum in a column named part"
         )
 
 

@@ -186,6 +186,6 @@ def test_real_lips_move_with_their_masks(mask_correlations):
         assert mask_correlations[name] > least
 
 
-@pytest.mark.xfail(strict=True, reason="0.69: M2's masks flicker by as much as his lips move")
+@pytest.mark.xfail(strict=True, reason="0.69: M2's masks flicker about as much as the lips move")
 def test_real_lips_reach_the_target_on_average(mask_correlations):
     assert np.mean(list(mask_correlations.values())) >= 0.72

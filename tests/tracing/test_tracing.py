@@ -116,6 +116,12 @@ def test_a_wall_of_other_frames_is_refused(speech, wall, mm, message):
         trace(speech.frames[:2], wall, mm)
 
 
+@pytest.mark.parametrize("point", phantom.landmarks())
+def test_a_landmark_that_lost_its_part_is_not_taken_for_the_wall(speech, point):
+    with pytest.raises(InputError, match=f"leaps back to {point[0]:g},{point[1]:g}"):
+        trace(speech.frames[:2], np.vstack([WALL, point]), MM)
+
+
 @pytest.mark.parametrize("name", ["F1", "F3", "M2"])
 def test_real_speakers_match_their_masks_and_move_with_them(reference_data, name):
     from benchmarks.tracing import ours, read_masked
