@@ -1,6 +1,6 @@
 """80% intervals around predicted tracks, whatever the network.
 
-A linear model gives the size of the error at each frame, from what is known without the truth.
+A log-linear model gives the size of the error at each frame, from what is known without the truth.
 It is then scaled until it covers 80% of the validation frames.
 """
 
@@ -17,8 +17,9 @@ from aai_jax.data.recording import Channel
 COVERAGE = 0.8
 
 _NEARBY_SECONDS = 0.1  # About a phone.
-_LEAST_ERROR = 0.3  # Of a channel's mean error. The logarithm would otherwise dwell on lucky hits.
-_PENALTY_SECONDS = 10  # A cue counts in full only with much more speech than this.
+_PENALTY_SECONDS = 1  # Of speech in which no cue tells anything. It steadies a small corpus.
+_STEPS = 12  # Of Fisher scoring, by which the slopes have settled.
+_WORST_RATIO = 8  # Of an error to its expected size. Beyond that, a sensor has probably jumped.
 _OWN_LEVEL_SECONDS = 10  # With less validation speech, a channel leans on the others' level.
 
 Values = Float[np.ndarray, "_time _channels"]
@@ -84,10 +85,9 @@ class Intervals(NamedTuple):
         cls, train: Sequence[Errors], valid: Sequence[Errors], frame_rate: float
     ) -> "Intervals":
         """Both splits tell where errors are large, but only validation tells how large."""
-        seen, unseen = (
-            Errors(*map(np.concatenate, zip(*it, strict=True))) for it in (train, valid)
-        )
-        kernel = _regression(seen, unseen, _PENALTY_SECONDS * frame_rate)
+        splits = [Errors(*map(np.concatenate, zip(*it, strict=True))) for it in (train, valid)]
+        unseen, channels = splits[1], range(splits[1].errors.shape[1])
+        kernel = np.array([_gamma_regression(splits, it, frame_rate) for it in channels])
         ratios = np.ma.masked_invalid(abs(unseen.errors) / _half_widths(kernel, unseen.cues))
         if not ratios.count():
             return cls(kernel, np.zeros(len(kernel)))
@@ -117,18 +117,22 @@ def _quantile(ratios: np.ma.MaskedArray) -> float:
     return max(float(np.quantile(ratios.compressed(), COVERAGE)), 1e-6)
 
 
-def _regression(seen: Errors, unseen: Errors, penalty: float) -> Float[np.ndarray, "channels cues"]:
-    """For each channel, from the cues to the logarithm of the error."""
-    kernels = []
-    for channel in range(seen.errors.shape[1]):
-        rows, sizes = [], []
-        for cues, errors in (seen, unseen):  # Each about its own mean, as training errs less.
-            known = np.isfinite(errors[:, channel])
-            if known.any():
-                x, size = cues[known, channel, 1:], abs(errors[known, channel])
-                rows.append(x - x.mean(axis=0))
-                sizes.append(np.log(size + _LEAST_ERROR * size.mean() + 1e-6))
-        x, y = np.concatenate(rows), np.concatenate([it - it.mean() for it in sizes])
-        slopes = np.linalg.solve(x.T @ x + 0.1 * penalty * np.eye(x.shape[1]), x.T @ y)
-        kernels.append([sizes[0].mean() - seen.cues[:, channel, 1:].mean(axis=0) @ slopes, *slopes])
-    return np.array(kernels, float)
+def _gamma_regression(
+    splits: Sequence[Errors], channel: int, frame_rate: float
+) -> Float[np.ndarray, " cues"]:
+    """The slopes are common to the splits, but each has its own level. The first's is returned."""
+    parts = []
+    for cues, errors in splits:
+        if (known := np.isfinite(errors[:, channel])).any():
+            parts.append(
+                (cues[known, channel, 1:].astype(float), abs(errors[known, channel]) + 1e-6)
+            )
+    x = np.concatenate([cues - cues.mean(axis=0) for cues, _ in parts])
+    slopes, penalty = np.zeros(x.shape[1]), _PENALTY_SECONDS * frame_rate
+    curvature = x.T @ x + penalty * np.eye(len(slopes))
+    for _ in range(_STEPS):
+        ratios = [sizes / np.exp(cues @ slopes) for cues, sizes in parts]
+        surprise = np.concatenate([np.minimum(it / it.mean(), _WORST_RATIO) - 1 for it in ratios])
+        slopes += np.linalg.solve(curvature, x.T @ surprise - penalty * slopes) / 2
+    cues, sizes = parts[0]
+    return np.append(np.log(np.mean(sizes / np.exp(cues @ slopes))), slopes)

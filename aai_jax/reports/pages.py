@@ -31,7 +31,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    environment.globals.update(consonant_classes=closures.CLASSES, contact_mm=closures.CONTACT_MM)
+    environment.globals.update(consonants=closures)
     return environment
 
 

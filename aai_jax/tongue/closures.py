@@ -10,6 +10,7 @@ from aai_jax.data.recording import Phone
 from aai_jax.data.tongue.motion import Measures
 
 CONTACT_MM = 1.5  # About half a pixel, below which a gap cannot be told from contact.
+OPEN_VELUM_MM = 0.5  # A real nasal's port is narrow, and a raised velum reads about 0.
 
 
 class ConsonantClass(NamedTuple):
@@ -65,7 +66,7 @@ def count_closures(
             for span in spans:
                 outside[span] = False
             for key, gap in gaps.items():
-                holds = gap > CONTACT_MM if kind.opens else gap < CONTACT_MM
+                holds = gap > OPEN_VELUM_MM if kind.opens else gap < CONTACT_MM
                 reached.setdefault(key, []).extend(holds[span].any() for span in spans)
                 elsewhere.setdefault(key, []).extend(holds[outside])
         if reached.get("real"):
