@@ -24,7 +24,7 @@ from aai_jax.presets.settings import flat_settings
 from aai_jax.training import checkpoints, optimizers
 from aai_jax.training.sharding import is_main_process, same_on_all_hosts
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # These leave the sequence of trained weights as it is, so a run may carry on under new values.
 _FREE_SETTINGS = ("data.path", "data.wall", "init_from", "compare.", "train.max_epochs", "shapes.")

@@ -55,6 +55,17 @@ def train_adapted(inverter):
     return aai_jax.train(inverter, "adapted", report=False).model
 
 
+def train_tracks(inverter):
+    """A run on tracks, and one with a model of measures. That needs the whole head."""
+    tracks, whole = phantom.tracks(0, 3), phantom.recording(0, 3)
+    inverter.init_from, inverter.data.speaker, inverter.components = "", "", 2
+    models = {"tracks": aai_jax.train(inverter, "tracks", data=tracks, report=False).model}
+    inverter.shapes.wall = "phantom"
+    return models | {
+        "measures": aai_jax.train(inverter, "measures", data=whole, report=False).model
+    }
+
+
 def train_runs():
     recording = write_recording()
     expected = {}
@@ -64,13 +75,15 @@ def train_runs():
         audio = np.float32(recording.audio[12_000:16_000])
         expected |= {"audio": audio, name: aai_jax.load(name).predict(audio, 20_000)}
     expected["adapted"] = train_adapted(config).predict(audio, 20_000, speaker="woman")
+    for name, model in train_tracks(config).items():
+        expected[name] = np.stack(model.predict_tracks(audio, 20_000)[1:])
     config = presets.tongue()
     config.model.hidden, config.train.max_epochs, config.compare.enabled = 4, 2, False
     aai_jax.train(config, "tongue", report=False)
     expected["tongue"] = aai_jax.load("tongue").decode([[1.0, -2.0]])
 
     np.savez_compressed("expected.npz", **expected)
-    for events in Path().glob("*/tensorboard/*"):
+    for events in Path().glob("**/tensorboard/*"):
         events.unlink()
     for file in Path().glob("*/config.json"):
         file.write_text(file.read_text().replace(f"{Path.cwd()}/", ""))

@@ -58,6 +58,17 @@ def test_a_run_of_two_speakers_predicts_and_scores_as_it_did(version, tmp_path, 
     assert aai_jax.evaluate("adapted")["test"] == stored_scores("adapted")
 
 
+@pytest.mark.parametrize("name", ["tracks", "measures"])
+@pytest.mark.parametrize("version", range(4, runs.FORMAT_VERSION + 1))
+def test_tracks_and_their_intervals_are_predicted_as_they_were(
+    version, name, tmp_path, monkeypatch
+):
+    unpack(f"format{version}", tmp_path, monkeypatch)
+    with np.load("expected.npz") as expected:
+        found = aai_jax.load(name).predict_tracks(expected["audio"], 20_000)
+        np.testing.assert_allclose(found[1:], expected[name], atol=1e-3)
+
+
 def test_a_tongue_run_decodes_scores_and_trains_on(expected):
     np.testing.assert_allclose(aai_jax.load("tongue").decode([[1, -2]]), expected["tongue"], 1e-4)
     assert aai_jax.evaluate("tongue")["test"] == stored_scores("tongue")
