@@ -59,7 +59,7 @@ def set_up(
     network, analyser = problem.network, problem.analyser
     loss = loss or losses.find(config.loss.name)
     objective = Objective(network, loss, config.loss.ssim, config.loss.cw_ssim)
-    if problem.train[0][0].other_voices is not None:
+    if config.voices.copies:
         variation = Variation(*analyser.front_end.spectra_and_bands(analyser.rate))
         objective = dataclasses.replace(objective, variation=variation)
     data = _data(config, problem, objective.needs_frames and problem.target.is_image)

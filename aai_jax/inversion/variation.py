@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from aai_jax.inversion.analyser import Analyser
 from aai_jax.inversion.clips import Clips
 from aai_jax.training.loop import Key
 
@@ -21,6 +22,12 @@ _FORMANT_DRIFT = 1.2 / 32  # As a share of the mel scale.
 _BALANCE_DRIFT = 0.25  # In standard deviations of the spectra.
 _DRIFT_SPECTRA = 20  # A drift lasts so many spectra, which is about a syllable.
 _WAVES = 6  # Cosines over the bands. A drift is as smooth as the last of them.
+_BRIEF_TUNING_SECONDS = 300  # On less speech, weight decay holds a network close to its start.
+
+
+def tuning_needs_copies(start: Analyser, seconds: float) -> bool:
+    """A network that follows any voice still does after brief tuning, and copies cost accuracy."""
+    return start.scaler.speech_mean is None or seconds > _BRIEF_TUNING_SECONDS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,9 +42,10 @@ class Variation:
     ) -> tuple[Float[Array, "batch window inputs"], dict[str, Any]]:
         """The varied clips' inputs, and their encoded frames."""
         own_key, copy_key, tempo_key, drift_key = jax.random.split(key, 4)
-        column, others = (len(chosen), 1), clips.other_voices
-        assert others is not None
-        is_own = jax.random.bernoulli(own_key, _OWN_SHARE, column)
+        column, others, own_share = (len(chosen), 1), clips.other_voices, _OWN_SHARE
+        if others is None:  # Only the tempo varies.
+            others, own_share = clips.features[:, None], 1.0
+        is_own = jax.random.bernoulli(own_key, own_share, column)
         copy = jax.random.randint(copy_key, column, 0, others.shape[1])
         speed, lead = jax.random.uniform(tempo_key, (2, *column), minval=-1)
         speed, start = jnp.exp(_TEMPO * speed), clips.start[chosen, None] + lead / 2

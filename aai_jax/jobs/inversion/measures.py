@@ -23,6 +23,7 @@ from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.model import InversionModel
 from aai_jax.inversion.networks.ridge import Ridge
 from aai_jax.inversion.targets import Tracks
+from aai_jax.inversion.variation import tuning_needs_copies
 from aai_jax.jobs import articulation
 from aai_jax.jobs.articulation import Articulation
 from aai_jax.jobs.inversion.calibration import calibrate
@@ -60,6 +61,8 @@ def learn(
         network = networks.build(settings, target.output_shape, analyser.rate)
         problem, optimizer = fitting.Problem(network, analyser, target, [train], [valid]), None
     else:
+        if not tuning_needs_copies(analyser, sum(each.recording.seconds for each in train)):
+            train = [each._replace(other_voices=None) for each in train]
         problem = fitting.Problem(
             model.network, analyser, target, [train], [valid], model.variables, config.components
         )
@@ -97,7 +100,9 @@ def _plan(config: ConfigDict, model: InversionModel) -> tuple[ConfigDict, dict[s
     """How to train, and the settings of a new network if the image model's cannot be tuned."""
     if not model.constants.target.can_be_shared:  # It draws pixels.
         changes = {"seed": config.seed, "train.max_epochs": config.train.max_epochs}
-        config = with_settings(presets.inverter(), changes | {"model.members": 1})
+        config = with_settings(
+            presets.inverter(), changes | {"model.members": 1, "voices.copies": 0}
+        )
         return config, config.model.to_dict()
     config = with_settings(config, {"loss.name": "mse", "loss.ssim": 0.0, "loss.cw_ssim": 0.0})
     return config, config.model.to_dict() if isinstance(model.network, Ridge) else None

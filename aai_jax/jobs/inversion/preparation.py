@@ -18,6 +18,7 @@ from aai_jax.inversion.constants import Constants, Utterance
 from aai_jax.inversion.front_ends import FrontEnd
 from aai_jax.inversion.level import LevelModel
 from aai_jax.inversion.stored import Fitted
+from aai_jax.inversion.variation import tuning_needs_copies
 from aai_jax.jobs.inversion import feature_cache
 from aai_jax.jobs.inversion.audits import Audit
 from aai_jax.jobs.inversion.extraction import Copies, Extractor, Sound
@@ -107,7 +108,9 @@ def prepare(
 
     train = [each for _, own in speakers for each in own.get("train", ())]
     seconds = sum(each.recording.seconds for each in train)
-    copies = Copies.of_corpus(config.voices.copies, seconds) if train else Copies()
+    is_brief_tuning = config.init_from and analyser and not tuning_needs_copies(analyser, seconds)
+    wanted = 0 if is_brief_tuning else config.voices.copies
+    copies = Copies.of_corpus(wanted, seconds) if train else Copies()
     sounds = {
         each.recording: Sound.of(each, fitted.levels, rate, copies if name == "train" else Copies())
         for fitted, own in speakers
