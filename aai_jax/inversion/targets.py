@@ -169,12 +169,14 @@ class Tracks(Target):
             lets one network serve speakers with other sensors, or start from a model of MRI.
         are_distances: Such channels are learnt as square roots. An error then costs more near
             contact, so closures are not averaged away, and no distance comes out below zero.
+        weights: Of each channel's squared error, if they are not all to count the same.
     """
 
     centre: Float[AnyArray, " channels"]
     scale: Float[AnyArray, " channels"]
     outputs: int = struct.field(pytree_node=False)
     are_distances: bool = struct.field(pytree_node=False)
+    weights: Float[AnyArray, " outputs"] | float = 1.0
     is_image: ClassVar = False
     can_be_shared: ClassVar = True
 
@@ -225,7 +227,7 @@ class Tracks(Target):
     def squared_error(self, outputs: Float[Array, "..."], encoded: Encoded) -> Float[Array, "..."]:
         known = jnp.isfinite(encoded["coefficients"])
         errors = jnp.where(known, outputs - jnp.nan_to_num(encoded["coefficients"]), 0)
-        return jnp.sum(errors**2, axis=-1) / known.sum(axis=-1).clip(min=1)
+        return jnp.sum(self.weights * errors**2, -1) / jnp.sum(self.weights * known, -1).clip(min=1)
 
     def for_loss(self, outputs: Float[Array, "..."], encoded: Encoded) -> tuple[Array, Array]:
         """In standard units. In a gap, both are 0."""

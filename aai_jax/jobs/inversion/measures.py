@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 import optax
 from ml_collections import ConfigDict
 
@@ -36,6 +37,9 @@ from aai_jax.training.sharding import is_main_process, local_copy
 
 log = logging.getLogger(__name__)
 
+# The tongue has 17 channels, which move together and would drown these two.
+_WEIGHTS = {"lip_aperture": 6, "velum_opening": 6}
+
 
 def learn(
     run: RunFolder,
@@ -53,6 +57,8 @@ def learn(
     train, valid = (_traced(tracer, each) for each in (train, valid))
     analyser = model.trunk.analyser
     target = Tracks.of([each.recording.frames for each in train], 0, are_distances=True)
+    weights = [_WEIGHTS.get(each.name, 1) for each in train[0].recording.channels]
+    target = target.replace(weights=np.array(weights, np.float32))
     train, valid = (
         [each.with_frames_encoded(target, analyser.rate) for each in it] for it in (train, valid)
     )
