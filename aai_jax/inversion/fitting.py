@@ -98,10 +98,14 @@ def _data(config: ConfigDict, problem: Problem, with_frames: bool) -> Data:
         problem.valid, problem.target, _VALID_CLIP_FRAMES, _VALID_BATCH_CLIPS, with_frames
     )
     data = Data(train, valid)
-    speech = (it.is_speech.sum() / it.recording.frame_rate for own in problem.valid for it in own)
-    if sum(speech) >= ENOUGH_VALID_SECONDS:
+    if is_enough_to_stop_on([each for own in problem.valid for each in own]):
         return data
     return data.replace(held_out=_folds(np.asarray(data.train.arrays.speaker), settings.folds))
+
+
+def is_enough_to_stop_on(valid: Sequence[Utterance]) -> bool:
+    seconds = sum(each.is_speech.sum() / each.recording.frame_rate for each in valid)
+    return bool(seconds >= ENOUGH_VALID_SECONDS)
 
 
 def _folds(speakers: Int[np.ndarray, " clips"], count: int) -> Bool[Array, "folds clips"] | None:

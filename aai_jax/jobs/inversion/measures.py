@@ -1,8 +1,8 @@
 """A second model in a run with a wall, which predicts the measures themselves.
 
 A predicted image is a mean over what might have happened, so tracing it loses closures. This model
-learns from what is traced in the real frames. It starts from a copy of the image model, and leaves
-that as it is.
+learns from what is traced in the real frames. It usually starts from a copy of the image model, and
+leaves that as it is.
 """
 
 import dataclasses
@@ -22,6 +22,7 @@ from aai_jax.data.spool import streamed
 from aai_jax.inversion import fitting, networks, stored
 from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.model import InversionModel
+from aai_jax.inversion.networks.inverter import Inverter
 from aai_jax.inversion.networks.ridge import Ridge
 from aai_jax.inversion.targets import Tracks
 from aai_jax.inversion.variation import tuning_needs_copies
@@ -62,17 +63,19 @@ def learn(
     train, valid = (
         [each.with_frames_encoded(target, analyser.rate) for each in it] for it in (train, valid)
     )
-    config, settings = _plan(run.config, model)
+    config, settings = _plan(run.config, model, valid)
     if settings:
         network = networks.build(settings, target.output_shape, analyser.rate)
-        problem, optimizer = fitting.Problem(network, analyser, target, [train], [valid]), None
+        problem = fitting.Problem(network, analyser, target, [train], [valid])
     else:
         if not tuning_needs_copies(analyser, sum(each.recording.seconds for each in train)):
             train = [each._replace(other_voices=None) for each in train]
         problem = fitting.Problem(
             model.network, analyser, target, [train], [valid], model.variables, config.components
         )
-    state, data = fitting.set_up(config, problem, optimizer=optimizer)
+    state, data = fitting.set_up(
+        config, problem, optimizer=optimizer if config.train.optimizer == "own" else None
+    )
 
     # Another wall or another image model gives another folder, and so a fresh start.
     tracks = [each.recording.frames for each in (*train, *valid)]
@@ -102,7 +105,9 @@ def _traced(tracer: Articulation, utterances: Sequence[Utterance]) -> list[Utter
     return list(map(of, streamed(progress(utterances, "tracing"))))
 
 
-def _plan(config: ConfigDict, model: InversionModel) -> tuple[ConfigDict, dict[str, Any] | None]:
+def _plan(
+    config: ConfigDict, model: InversionModel, valid: Sequence[Utterance]
+) -> tuple[ConfigDict, dict[str, Any] | None]:
     """How to train, and the settings of a new network if the image model's cannot be tuned."""
     if not model.constants.target.can_be_shared:  # It draws pixels.
         changes = {"seed": config.seed, "train.max_epochs": config.train.max_epochs}
@@ -111,4 +116,8 @@ def _plan(config: ConfigDict, model: InversionModel) -> tuple[ConfigDict, dict[s
         )
         return config, config.model.to_dict()
     config = with_settings(config, {"loss.name": "mse", "loss.ssim": 0.0, "loss.cw_ssim": 0.0})
-    return config, config.model.to_dict() if isinstance(model.network, Ridge) else None
+    # Folds cannot stop a copy of the image model, which has already seen what they hold out.
+    needs_folds = config.train.folds and not fitting.is_enough_to_stop_on(valid)
+    if isinstance(model.network, Ridge) or (isinstance(model.network, Inverter) and needs_folds):
+        return config, config.model.to_dict()
+    return with_settings(config, {"train.folds": 0}), None
