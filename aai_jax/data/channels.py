@@ -32,7 +32,7 @@ def choices_in(setting: str) -> list[Choice]:
 
 def choose(available: Sequence[Channel], choices: Sequence[Choice]) -> dict[str, str]:
     """The name of each chosen channel by its key among the `available`, in the order asked for."""
-    names = {}
+    names: dict[str, str] = {}
     for choice in choices:
         if choice.name != choice.source and (axes := _matching(available, choice.source)):
             names |= {it.key: choice.name + axis for it, axis in axes}

@@ -23,7 +23,7 @@ def around_gaps(
     solve_for: Callable[[Int[np.ndarray, " _columns"]], np.ndarray],
 ) -> Float[np.ndarray, "... outputs"]:
     """Solves columns together if they have the same gaps, so that no gap costs another its rows."""
-    known = np.concatenate([np.isfinite(each) for each in targets])
+    known = np.concatenate([np.isfinite(np.asarray(each)) for each in targets])
     groups = collections.defaultdict(list)
     for column in np.flatnonzero(known.any(axis=0)):
         groups[np.packbits(known[:, column]).tobytes()].append(column)

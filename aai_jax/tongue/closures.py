@@ -52,7 +52,7 @@ def count_closures(
     A version that closes all the time would reach every closure, so `X_elsewhere` gives the share
     of the frames outside the class's tokens in which version X does the same.
     """
-    counts = {}
+    counts: dict[str, dict[str, float]] = {}
     for name, kind in CLASSES.items():
         reached: dict[str, list[bool]] = {}
         elsewhere: dict[str, list[bool]] = {}
@@ -67,7 +67,7 @@ def count_closures(
                 outside[span] = False
             for key, gap in gaps.items():
                 holds = gap > OPEN_VELUM_MM if kind.opens else gap < CONTACT_MM
-                reached.setdefault(key, []).extend(holds[span].any() for span in spans)
+                reached.setdefault(key, []).extend(bool(holds[span].any()) for span in spans)
                 elsewhere.setdefault(key, []).extend(holds[outside])
         if reached.get("real"):
             counts[name] = {"tokens": len(reached["real"])}
