@@ -18,8 +18,10 @@ lint: .venv/requirements-dev.txt
 
 # A copy of each installed list marks the environment as up to date.
 .venv/requirements-dev.txt: .venv/requirements.txt
+# Few of the peers' modules are ever imported.
+.venv/requirements-dev.txt: private PIP_FLAGS := --no-compile
 .venv/%.txt: %.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -r $<
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) -r $<
 	cp $< $@
 
 $(BIN)/python:

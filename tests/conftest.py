@@ -41,6 +41,7 @@ SLOW_FOLDERS = [
     "scale",
     "safety",
     "speakers",
+    "tracks",
     "tongue",
     "library",
     "networks",

@@ -218,7 +218,8 @@ class Tracks(Target):
         return {"coefficients": np.pad(standard, unused, constant_values=np.nan)}
 
     def decode(self, outputs: Float[AnyArray, "..."]) -> Float[AnyArray, "*batch channels"]:
-        values = self.centre + self.scale * outputs[..., : len(self.mean)]
+        channels = outputs[..., : len(self.mean)]
+        values = self.centre + self.scale * channels
         return values.clip(min=0) ** 2 if self.are_distances else values
 
     def predicted(self, outputs: Float[Array, "..."]) -> Float[Array, "..."]:

@@ -132,7 +132,8 @@ def _token(vowel: Vowel, rng: np.random.Generator) -> Float[np.ndarray, " parame
 def _intonation(labels: np.ndarray, current: np.ndarray, rng: np.random.Generator) -> Track:
     """Pitch that falls through each sentence, with an accent on some phones."""
     steps = np.arange(len(current))
-    last_pause = np.maximum.accumulate(np.where(labels[current] == SILENCE, steps, 0))
+    pauses = np.where(labels[current] == SILENCE, steps, 0)
+    last_pause = np.maximum.accumulate(pauses)
     declination = 98 + 34 * np.exp(-(steps - last_pause) / (1.6 * TRACK_RATE))
     return _smooth(declination * np.exp(rng.normal(0, 0.1, len(labels)))[current], 0.07)
 

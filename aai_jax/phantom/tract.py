@@ -67,7 +67,7 @@ def area_function(gestures: Gestures, sections: int) -> Float[np.ndarray, "time 
 
 
 def _tip_angle(gestures: Gestures) -> Float[np.ndarray, " time"]:
-    raised = np.minimum(gestures.reach[:, 0] + gestures.reach[:, 1], 1)
+    raised = gestures.reach[:, :2].sum(axis=1).clip(max=1)
     return gestures.tip + raised * (39 - gestures.tip)
 
 

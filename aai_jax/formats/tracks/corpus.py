@@ -127,7 +127,7 @@ def _channels(
     path: Path, takes: list[Rows], choices: Sequence[Choice], unit: str
 ) -> dict[str, Channel]:
     """The channels to use, by their keys in the files."""
-    found = collections.defaultdict(list)
+    found: dict[str, list[tuple[str, Channel]]] = collections.defaultdict(list)
     for each in (take.recording for take in takes):
         for channel, is_empty in zip(each.channels, np.isnan(each.frames).all(axis=0), strict=True):
             found[channel.key] += [] if is_empty else [(each.name, channel)]
