@@ -1,7 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist=loadgroup --no-loadscope-reorder
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 # The whole chain on the simulated speaker: a vowel map, then speech to MRI to tongue shapes on it.
 demo: .venv/requirements.txt
@@ -9,7 +10,10 @@ demo: .venv/requirements.txt
 	$(BIN)/python run.py --config=configs/demo.py --config.shapes.tongue_run=runs/demo_map
 
 test: .venv/requirements-dev.txt
-	$(BIN)/pytest -n 2 --dist=loadgroup --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/requirements-dev.txt
+	$(PYTEST)
 
 lint: .venv/requirements-dev.txt
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@ from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 
 Spectrogram = Float[np.ndarray, "_frames _bins"]
 Spectra = Complex[np.ndarray, "_frames _bins"]
-Random = np.random.Generator
+type Random = np.random.Generator
 
 _WINDOW, _HOP = 512, 128
 _PITCH_WINDOW = 1024  # Three periods of the lowest pitch.

@@ -18,7 +18,7 @@ from aai_jax.inversion import images
 from aai_jax.inversion.images import Images, Video
 from aai_jax.inversion.subspace import principal_axes, sample
 
-AnyArray = Array | np.ndarray
+type AnyArray = Array | np.ndarray
 Encoded = Mapping[str, Any]  # Arrays with a row for each frame.
 PerFrame = dict[str, Float[np.ndarray, " _frames"]]
 

@@ -13,7 +13,7 @@ import numpy as np
 if TYPE_CHECKING:
     from jax.typing import ArrayLike
 
-AnyArray = jax.Array | np.ndarray
+type AnyArray = jax.Array | np.ndarray
 
 _IMPLIED_RANGES = {np.dtype(np.uint8): 255.0, np.dtype(np.uint16): 65535.0}
 _MAX_CHANNELS = 4

@@ -29,7 +29,7 @@ WIDEST_MM = 45.0  # The paper's widest section of the vocal tract.
 _CHUNK = 256  # Rows per call, so that one compilation serves inputs of every length.
 
 VowelMap = Mapping[str, Float[np.ndarray, "2"]]
-Speaker = str | int | Sequence[str] | np.ndarray | None
+type Speaker = str | int | Sequence[str] | np.ndarray | None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -48,7 +48,7 @@ def test_validation_loss_in_the_basis_is_pixel_error(trained):
 def test_the_run_folder_is_complete(trained):
     assert read_rows(trained / "scores.csv")[0]["recording"].startswith("'=e")
     figures = {path.stem for path in trained.glob("figures/*.pdf")}
-    assert figures == {"frames", "scores_over_time", "loss", "shapes"}
+    assert figures == {"frames", "scores_over_time", "loss", "shapes", "consonants"}
     assert len(read_audio(trained / "prediction.mp4")) > 7 * 20_000
     shapes = json.loads((trained / "metrics.json").read_text())["shapes"]
     assert shapes["rmse_mm"] < 0.8 * shapes["mean_shape_rmse_mm"]

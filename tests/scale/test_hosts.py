@@ -18,6 +18,7 @@ RUN = [
     *("--config.model.width=8", "--config.components=4"),
     *("--config.model.depth=1", "--config.model.context_seconds=0.05"),
     *("--config.train.batch_size=60", "--config.train.clip_seconds=0.4", "--skip_report"),
+    "--config.shapes.learn=False",
 ]
 
 # Gloo would listen on the address of the host's name, and JAX has no setting to change that.
@@ -78,10 +79,12 @@ def half_on_four(run_py, tmp_path_factory):
     return workdir
 
 
+@pytest.mark.slow
 def test_four_devices_give_one_devices_losses(alone, half_on_four):
     np.testing.assert_allclose(losses(half_on_four), losses(alone)[:2], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_from_four_devices_resumes_on_one(alone, half_on_four, run_py, tmp_path):
     workdir = shutil.copytree(half_on_four, tmp_path / "run")
     resumed = run_py(*RUN, f"--workdir={workdir}", JAX_NUM_CPU_DEVICES="1")
@@ -91,13 +94,17 @@ def test_a_checkpoint_from_four_devices_resumes_on_one(alone, half_on_four, run_
 
 
 def test_two_processes_give_one_devices_losses(alone, tmp_path):
-    statuses, messages = on_two_hosts(*[[f"--workdir={tmp_path}"]] * 2)
+    statuses, messages = on_two_hosts(
+        *[[f"--workdir={tmp_path}", "--config.shapes.learn=True"]] * 2
+    )
     assert statuses == [0, 0], messages
     np.testing.assert_allclose(losses(tmp_path), losses(alone), rtol=1e-4)
     assert scores(tmp_path) == pytest.approx(scores(alone), abs=1e-4)
+    assert "Learnt measures" in messages[0]
     assert ["still mean frame" in message for message in messages] == [True, False]
 
 
+@pytest.mark.slow
 def test_hosts_that_see_different_checkpoints_stop(half_on_four, tmp_path):
     statuses, messages = on_two_hosts([f"--workdir={half_on_four}"], [f"--workdir={tmp_path}"])
     assert all(statuses)

@@ -38,6 +38,7 @@ def test_a_store_computes_once_for_all_processes(tmp_path):
     assert second.share("kind", "b", values.__next__) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_prepares_once_and_halves_a_stack_that_does_not_fit(
     write_sweep, tmp_path, monkeypatch, cli
 ):

@@ -19,6 +19,7 @@ EXAMPLE = ROOT / "examples" / "own_model.py"
 TINY = [
     *("--config.data.phantom_seconds=10", "--config.train.max_epochs=3"),
     *("--config.model.width=8", "--config.components=4", "--config.train.folds=0"),
+    "--config.shapes.learn=False",
 ]
 
 
@@ -106,6 +107,7 @@ def test_other_settings_never_mix_with_a_sweeps_old_trials(own, cli):
 
 
 @pytest.mark.usefixtures("one_worker")
+@pytest.mark.slow
 def test_paper_tables_names_each_speaker_truly(cli, write_sweep, two_speakers, tmp_path, capsys):
     config = write_sweep(
         """
@@ -132,6 +134,7 @@ def test_paper_tables_names_each_speaker_truly(cli, write_sweep, two_speakers, t
 
 
 @pytest.mark.usefixtures("one_worker")
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_and_reuses_compiled_code(cli, run_py, write_sweep, tmp_path):
     config = write_sweep(
         """

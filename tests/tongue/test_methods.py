@@ -91,6 +91,7 @@ def test_every_split_of_the_phantom_beats_pca_and_gives_a_vowel_chart():
         assert u[1] > o[1] > a[1]
 
 
+@pytest.mark.slow
 def test_harshmans_x_rays(reference_data):
     path = reference_data / "tongue/harshman/distances.csv"
     corpus = load(path)

@@ -9,7 +9,7 @@ from aai_jax.data.tongue.grid import normal_grid
 from aai_jax.errors import InputError
 from aai_jax.formats.files import as_json
 from aai_jax.jobs import articulation
-from aai_jax.phantom.speaker import _frame_times, _speak
+from aai_jax.phantom.speaker import _frame_times, rehearse
 from aai_jax.tongue.measures import MEASURES, PLACES, Landmarks, measure
 from aai_jax.tongue.tracing import trace
 from benchmarks import measures as reference
@@ -22,7 +22,7 @@ def measured(frames, wall=WALL, mm=MM, landmarks=POINTS):
 
 
 def true_gestures(speaker=""):
-    _, gestures, _ = _speak(0, SECONDS, 0, phantom.person(speaker))
+    _, gestures, _ = rehearse(0, SECONDS, 0, phantom.person(speaker))
     return gestures.at(_frame_times(SECONDS))
 
 

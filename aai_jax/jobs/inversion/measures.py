@@ -110,10 +110,8 @@ def _plan(
 ) -> tuple[ConfigDict, dict[str, Any] | None]:
     """How to train, and the settings of a new network if the image model's cannot be tuned."""
     if not model.constants.target.can_be_shared:  # It draws pixels.
-        changes = {"seed": config.seed, "train.max_epochs": config.train.max_epochs}
-        config = with_settings(
-            presets.inverter(), changes | {"model.members": 1, "voices.copies": 0}
-        )
+        kept = {key: config[key] for key in ("seed", "train.max_epochs", "train.folds")}
+        config = with_settings(presets.inverter(), kept | {"model.members": 1, "voices.copies": 0})
         return config, config.model.to_dict()
     config = with_settings(config, {"loss.name": "mse", "loss.ssim": 0.0, "loss.cw_ssim": 0.0})
     # Folds cannot stop a copy of the image model, which has already seen what they hold out.
