@@ -40,6 +40,7 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     assert (damaged / "train/a.wav").read_bytes() == sound
 
 
+@pytest.mark.slow
 @optimised()
 def test_an_export_carries_a_local_encoder(cli, corpus, speech, tmp_path):
     pytest.importorskip("transformers")
@@ -63,6 +64,7 @@ def test_an_export_carries_a_local_encoder(cli, corpus, speech, tmp_path):
     np.testing.assert_array_equal(found, expected)
 
 
+@pytest.mark.slow
 def test_an_untrained_lstm_run_is_complete_on_odd_frames(cli, tmp_path):
     recording = phantom.recording(0, 6)
     write_video(tmp_path / "a.avi", recording.frames[:, 9:40, 7:52], 23.18, recording.audio)

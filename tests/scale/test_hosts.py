@@ -93,6 +93,7 @@ def test_a_checkpoint_from_four_devices_resumes_on_one(alone, half_on_four, run_
     assert scores(workdir) == pytest.approx(scores(alone), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_devices_losses(alone, tmp_path):
     statuses, messages = on_two_hosts(
         *[[f"--workdir={tmp_path}", "--config.shapes.learn=True"]] * 2

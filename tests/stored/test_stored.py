@@ -30,7 +30,10 @@ def unpack(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=range(1, runs.FORMAT_VERSION + 1))
+BETWEEN = [pytest.param(it, marks=pytest.mark.slow) for it in range(2, runs.FORMAT_VERSION)]
+
+
+@pytest.fixture(params=[1, *BETWEEN, runs.FORMAT_VERSION])
 def expected(request, tmp_path, monkeypatch):
     unpack(f"format{request.param}", tmp_path, monkeypatch)
     with np.load("expected.npz") as arrays:

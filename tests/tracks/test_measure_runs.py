@@ -99,7 +99,7 @@ def test_an_unfamiliar_voice_gets_wider_intervals(run):
     assert np.mean(other.high - other.low) > 1.2 * np.mean(own.high - own.low)
 
 
-@pytest.mark.parametrize("name", ["ridge", "pixels"])
+@pytest.mark.parametrize("name", ["ridge", pytest.param("pixels", marks=pytest.mark.slow)])
 def test_any_model_of_images_gets_measures_unless_told_not_to(name, tmp_path):
     config = small.ridge() if name == "ridge" else presets.paper("fcdnn")
     if name == "pixels":
