@@ -14,7 +14,7 @@ from aai_jax.inversion import front_ends
 from aai_jax.inversion.analyser import Analyser
 from aai_jax.inversion.clips import make_examples
 from aai_jax.inversion.targets import Pixels
-from aai_jax.inversion.variation import Variation
+from aai_jax.inversion.variation import Variation, tuning_needs_copies
 from aai_jax.jobs.inversion import extraction, feature_cache
 from benchmarks.voices import r2
 from tests import small
@@ -143,3 +143,9 @@ def test_features_come_from_the_cache_until_their_code_changes(monkeypatch, tmp_
     for file in kept:
         file.write_bytes(file.read_bytes()[:100])
     small.assert_same(inputs()[0], first)
+
+
+def test_only_a_brief_tuning_of_a_model_of_any_voice_does_without_copies(models):
+    without, with_them = (model.trunk.analyser for model in models)
+    cases = (with_them, 60), (with_them, 600), (without, 60)
+    assert [tuning_needs_copies(*case) for case in cases] == [False, True, True]

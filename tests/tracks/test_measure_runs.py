@@ -11,6 +11,8 @@ import aai_jax
 from aai_jax import Corpus, phantom, presets
 from aai_jax.data.recording import Channel
 from aai_jax.formats.audio import write_wav
+from aai_jax.inversion.constants import Utterance
+from aai_jax.jobs.inversion import measures
 from tests import small
 
 MEASURES = ["lip_aperture", "velum_opening", "alveolar", "palatal", "velar", "pharyngeal"]
@@ -108,3 +110,10 @@ def test_any_model_of_images_gets_measures_unless_told_not_to(name, tmp_path):
     run = train(tmp_path, config=config, learn=True)
     assert run.scores["measures"]["r2"] > 0
     assert aai_jax.evaluate(run, [take(4)])["measures"] == run.scores["measures"]
+
+
+def test_folds_never_judge_a_copy_of_the_image_model_which_has_seen_their_data(run):
+    config, short = small.config(folds=3), [Utterance.of(take(3), None)]
+    assert measures._plan(config, run.model, short)[1] == config.model.to_dict()
+    tuning, new_network = measures._plan(config, run.model, 5 * short)
+    assert new_network is None and tuning.train.folds == 0
