@@ -146,7 +146,8 @@ class Listing:
         ]
         simulated = is_simulated(takes[0], self.files)
         skipped += self.made_here
-        return CorpusFiles(self.path, takes, skipped, found, simulated, self.target)
+        owners = {} if found else {it.name: self._roster.owners.get(it.video, "") for it in takes}
+        return CorpusFiles(self.path, takes, skipped, found, simulated, self.target, owners)
 
     def _lack_of(self, orphan: File) -> str:
         return f"{orphan.path} has no {self.target if orphan.suffix in AUDIO_SUFFIXES else 'sound'}"

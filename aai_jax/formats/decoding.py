@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import statistics
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class CorpusFiles:
     speaker: str
     simulated: bool
     target: str = VIDEO
+    apparent_speakers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By take.
 
     def checksums(self) -> list[object]:
         """Changes when any chosen file does, and not when the corpus is moved."""

@@ -57,24 +57,36 @@ def predict_files(
     is_tracks = "channels" in own.facts
     outputs = _plan(sources, out, file_format, "csv" if is_tracks else "mp4")
     suffix = next(iter(outputs.values())).suffix.lower()
-    if is_tracks and (suffix in WRITABLE_SUFFIXES or any(shapes)):
-        raise InputError(f"{workdir} predicts tracks: it writes .csv, .npy or .html, with no wall")
+    if is_tracks and any(shapes):
+        raise InputError(f"{workdir} predicts tracks, so it takes no wall and no tongue run")
+    if is_tracks and suffix in WRITABLE_SUFFIXES:
+        raise InputError(f"{workdir} predicts tracks, not video; write a .csv, .npy or .html")
     has_table = bool(is_tracks or shapes.wall or shapes.tongue_run or "shapes" in own.facts)
     if suffix == ".csv" and not has_table:
-        raise InputError("tongue shapes need a wall: give --wall and --mm_per_pixel")
+        raise InputError(
+            "tongue shapes need a wall: repeat the run's command with shapes.wall and "
+            "shapes.mm_per_pixel, or give --wall and --mm_per_pixel here"
+        )
     tables = [it.with_suffix(".csv") for it in outputs.values() if has_table and suffix != ".csv"]
     inputs = [*sources, Path(shapes.wall), Path(run.config.shapes.wall)]
     if run.config.shapes.wall:
         inputs += Path(run.config.shapes.wall).glob("*")  # A folder has a wall for each speaker.
-    check_outputs([*outputs.values(), *tables], inputs, overwrite)
+    check_outputs(outputs.values(), inputs, overwrite)
+    try:
+        check_outputs(tables, inputs, overwrite)
+    except InputError as error:
+        raise InputError(f"a table is written beside each output, but {error}") from error
 
     model, tracer = stored.Stored.read(run).model(run).speakers[speaker], None
     if has_table and not is_tracks:
         from aai_jax.jobs import articulation
 
         tracer = articulation.for_run(own, model.constants.mean_speech_frame, *shapes)
-        if not (shapes.wall or shapes.mm_per_pixel):  # They were learnt for the run's own wall.
+        own_size = own.facts.get("shapes", {}).get("mm_per_pixel")
+        if not shapes.wall and shapes.mm_per_pixel in (0, own_size):
             model = stored.with_measures(model, run).speakers[speaker]
+        if not model.measures:
+            log.info("No measures were learnt for this wall. They are traced, without intervals.")
     try_each(lambda source: _predict(model, tracer, source, outputs[source]), outputs)
 
 

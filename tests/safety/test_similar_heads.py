@@ -34,3 +34,19 @@ def test_similar_heads_have_still_frames_of_their_own(speakers, tmp_path):
     mean = sum(each.frames.mean(axis=0) for each in other[:2]) / 2
     error = ((other[3].frames - mean) ** 2).mean() / 255**2
     assert scores["mean_frame"]["nmse"] == pytest.approx(error, rel=0.02)
+
+
+def test_similar_heads_in_folders_of_their_own_are_not_blended(speakers, tmp_path):
+    own, other = ([it.cut(0, 80, it.name.replace("/", " ")) for it in some] for some in speakers)
+    days = small.save(tmp_path / "days", {"monday": own[:2], "friday": own[2:]})
+    assert aai_jax.load_corpus(days).test
+    people = small.save(tmp_path / "people", {"ann": own, "bob": other})
+    for speaker in ("", "f1"):
+        with pytest.raises(InputError, match=r"seems to hold several speakers \(ann, bob\)"):
+            aai_jax.load_corpus(people, speaker=speaker)
+    assert aai_jax.load_corpus(people, allow_mixed=True).test
+
+
+def test_the_tracks_of_two_speakers_are_not_pooled(reference_data):
+    with pytest.raises(InputError, match=r"several speakers \(m01, w02\)"):
+        aai_jax.load_corpus(reference_data / "voices", target="tracks", include="*026*")

@@ -144,7 +144,7 @@ def _known_speakers(
     if not (speakers := {name: by_name[name] for name in known if name in by_name}):
         raise InputError(
             f"the data names none of the speakers of {run.path} ({', '.join(known) or 'unnamed'}); "
-            "put one speaker's recordings in a folder with their name, or give them a speaker="
+            "put one speaker's recordings in a folder with their name, or set Recording.speaker"
         )
     if others := [name for name in by_name if name not in known]:
         log.info("Not scored, as the model does not know them: %s.", listed(others))

@@ -6,7 +6,7 @@ from typing import Any
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import whole_name
-from aai_jax.data.speakers import naming
+from aai_jax.data.speakers import listed, naming
 from aai_jax.data.splits import repeated_in_training
 from aai_jax.data.texts import names_of_texts
 from aai_jax.inversion.constants import Utterance
@@ -83,8 +83,9 @@ def _cautions(run: RunFolder, model: InversionModel, scored: Sequence[Utterance]
     texts = names_of_texts([*trained, *names])
     learnt = dict(zip(texts, trained, strict=False))
     if seen := [learnt[text] for text in texts[len(trained) :] if text in learnt]:
-        listed = ", ".join(dict.fromkeys(map(whole_name, seen[:3])))
+        shown = listed(list(dict.fromkeys(map(whole_name, seen))), most=3)
         cautions.append(
-            f"Training also had {listed}; if that is the same text, the scores flatter."
+            f"Training also had {shown}; if the texts are the same, the scores of {len(seen)} of "
+            f"these {len(names)} recordings flatter."
         )
     return cautions

@@ -54,7 +54,7 @@ def learn(
     is_one_head = all(each.head == 0 for each in (*train, *valid))
     if not (tracer and run.config.shapes.learn and is_one_head):
         return None
-    log.info("Learning the measures%s.", f" of {model.name}" if run.has_several_speakers else "")
+    log.info("Learning the measures%s.", model.name and f" of {model.name}")
     train, valid = (_traced(tracer, each) for each in (train, valid))
     analyser = model.trunk.analyser
     target = Tracks.of([each.recording.frames for each in train], 0, are_distances=True)

@@ -20,6 +20,7 @@ from aai_jax.training.runs import RunFolder
 log = logging.getLogger(__name__)
 
 _LEAST_GAIN = 0.01  # A smaller r2 is within the luck of a short test set.
+_FEW_SECONDS = 3  # Less than a sentence, which says too little about the size of errors.
 
 SpeakerResults = ImageResults | TrackResults
 
@@ -69,6 +70,12 @@ class Results:
 
 def _add_cautions(scores: dict[str, Any], held_out: HeldOut) -> None:
     cautions = [*held_out.cautions, *scores.pop("cautions", ())]
+    valid_seconds = sum(each.seconds for each in held_out.corpus.valid)
+    if ("measures" in scores or "coverage" in scores["test"]) and 0 < valid_seconds < _FEW_SECONDS:
+        cautions.append(
+            f"The intervals were scaled on only {valid_seconds:.1f} s of validation data, so they "
+            "may cover much more or much less than 80%."
+        )
     if not _beats_still_frame(scores):
         cautions.insert(0, verdict(scores))
     scores |= {"simulated": held_out.corpus.simulated, "cautions": cautions}
@@ -138,23 +145,32 @@ def _log_scores(scores: Mapping[str, Any]) -> None:
     if len(speakers := scores.get("speakers", {})) > 1:
         for name, own in speakers.items():
             line(f"test, {name}", cells(own["test"]))
+        for name, own in speakers.items():
+            _log_millimetres(own, f"{name}: ")
+    _log_millimetres(scores)
+
+
+def _log_millimetres(scores: Mapping[str, Any], prefix: str = "") -> None:
     if shapes := scores.get("shapes"):
         log.info(
-            "Tongue: RMSE %.2f mm (still mean shape: %.2f mm), correlation %.2f.",
+            "%sTongue: RMSE %.2f mm (still mean shape: %.2f mm), correlation %.2f.",
+            prefix,
             shapes["rmse_mm"],
             shapes["mean_shape_rmse_mm"],
             shapes["pcc"],
         )
     if measures := scores.get("measures"):
         log.info(
-            "Learnt measures: RMSE %.2f mm, correlation %.2f. The 80%% intervals cover %.0f%%.",
+            "%sLearnt measures: RMSE %.2f mm, correlation %.2f. The 80%% intervals cover %.0f%%.",
+            prefix,
             measures["rmse"],
             measures["pcc"],
             100 * measures["coverage"],
         )
     for name, counts in scores.get("closures", {}).items():
         log.info(
-            "The %s: %d of %d real tokens, and %d predicted.",
+            "%sThe %s: %d of %d real tokens, and %d predicted.",
+            prefix,
             closures.CLASSES[name].title,
             *(counts[key] for key in ("real", "tokens", "predicted")),
         )

@@ -1,5 +1,6 @@
 """Finding and reading each speaker on their own: the phantom, USC-TIMIT or a folder."""
 
+import collections
 import logging
 import shlex
 import sys
@@ -11,9 +12,9 @@ from ml_collections import ConfigDict
 
 from aai_jax.data.channels import Choice, choices_in, chosen_from
 from aai_jax.data.corpus import Corpus
-from aai_jax.data.recording import Channel, Recording
-from aai_jax.data.speakers import naming
-from aai_jax.data.splits import paper_split, split_recordings
+from aai_jax.data.recording import Channel, Recording, whole_name
+from aai_jax.data.speakers import listed, naming
+from aai_jax.data.splits import SPLIT_RULE, paper_split, split_recordings
 from aai_jax.data.spool import spooled
 from aai_jax.errors import InputError
 from aai_jax.progress import progress
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 PHANTOM = "phantom"
 _PHANTOM_RECORDING_SECONDS = 12
 _PHANTOMS_IN_ALL = 3
+_HEADS_COMPARED = 3  # Recordings of each apparent speaker, in case one is damaged.
 
 Found = dict[str, "CorpusFiles | None"]  # Each speaker's files. A phantom has none.
 Facts = Mapping[str, Any]  # What a run noted about a speaker.
@@ -77,7 +79,32 @@ def read(found: Found, data: ConfigDict) -> dict[str, Corpus]:
         asked = name if len(found) > 1 else str(data.speaker).lower()
         with naming(name if len(found) > 1 else ""):
             speakers[name] = _from_files(files, asked, data) if files else _phantom(name, data)
+            # Runs of the first release, which keep its split rule, must still find their data.
+            if files and not data.get("allow_mixed") and data.split_rule == SPLIT_RULE:
+                _refuse_apparent_speakers(files, speakers[name])
     return speakers
+
+
+def _refuse_apparent_speakers(files: "CorpusFiles", corpus: Corpus) -> None:
+    """Folders or names that look like speakers are taken for that, unless one head fills them."""
+    from aai_jax.inversion.audit import shows_head
+    from aai_jax.inversion.images import mean_frame
+
+    groups = collections.defaultdict(list)
+    for each in corpus.recordings:
+        groups[files.apparent_speakers.get(whole_name(each.name), "")].append(each)
+    groups.pop("", None)
+    if len(groups) < 2:
+        return
+    first, *others = (own[:_HEADS_COMPARED] for own in groups.values())
+    if not first[0].channels:
+        head = mean_frame([first[0].frames])
+        if all(any(shows_head(it, head, strictly=True) for it in own) for own in others):
+            return
+    raise InputError(
+        f"{files.path} seems to hold several speakers ({listed(sorted(groups))}); set data.speaker "
+        "to one of them or to all, or set data.allow_mixed=True if they are one person"
+    )
 
 
 def read_whole(path: Path, facts: Facts, data: ConfigDict) -> Corpus:

@@ -80,6 +80,7 @@ def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job
     elif config.init_from:
         begun, of_start = starting.read_start(run, corpus, parts.network)
         run = run.with_facts(of_start)
+        log.info("Starting from the weights of %s, as epoch 0.", config.init_from)
     run = facts.with_speakers(run, corpus, store)
     copy_tongue_run = articulation.plan_tongue_copy(run)
     found = audits.of_each_speaker(run, corpus, is_resumed, store)
