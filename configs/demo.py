@@ -2,7 +2,7 @@
 
 python run.py --config=configs/demo.py
 
-Under a minute on two cores, to a test r2 of about 0.8. For three simulated speakers in one
+A minute or two on a CPU, to a test r2 of about 0.77. For three simulated speakers in one
 model, add --config.data.speaker=all.
 """
 
