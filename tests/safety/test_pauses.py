@@ -85,7 +85,8 @@ def test_a_model_that_learnt_nothing_says_so_first(cli, tmp_path, capsys):
     cli("--config=demo", *data, *untrained, f"--workdir={tmp_path}")
     lines = capsys.readouterr().err.splitlines()
     table = next(n for n, line in enumerate(lines) if line.startswith("Scores"))
-    assert "does not beat the still mean frame" in lines[table - 1]
+    assert "does not beat the still mean frame" in lines[table - 2]
+    assert "intervals were scaled on only 1.0 s" in lines[table - 1]
     first_paragraph = (
         (tmp_path / "report.html").read_text().partition("</h1>")[2].partition("</p>")[0]
     )
