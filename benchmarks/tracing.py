@@ -156,7 +156,15 @@ def speed():
     rows = [[name, len(x), len(x) / best_time(partial(work, x), 0.5)] for name, x, work in cases]
     with tempfile.TemporaryDirectory() as folder:
         video, table = Path(folder, "x.avi"), Path(folder, "x.csv")
-        command = [sys.executable, "run.py", "shapes", video, "--wall=phantom", f"--out={table}"]
+        command = [
+            sys.executable,
+            "run.py",
+            "shapes",
+            video,
+            "--wall=phantom",
+            "--overwrite",
+            f"--out={table}",
+        ]
         for frames in (minute, np.tile(minute, (10, 1, 1))):
             write_video(video, frames, phantom.FRAME_RATE)
             seconds = best_time(partial(subprocess.run, command, check=True, capture_output=True))
