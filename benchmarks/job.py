@@ -27,7 +27,7 @@ import aai_jax
 from aai_jax import phantom
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.training.history import read_history
 from benchmarks.features import sptk_mgc_lsp
 from benchmarks.timing import best_time, hardware, once, print_table

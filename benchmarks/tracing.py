@@ -21,7 +21,8 @@ from skimage.segmentation import active_contour
 
 from aai_jax import phantom
 from aai_jax.data.tongue.grid import normal_grid, resample
-from aai_jax.formats.video import read_video, write_video
+from aai_jax.formats.video import read_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.formats.walls import read_wall
 from aai_jax.tongue.measures import measure
 from aai_jax.tongue.tracing import EDGE_LEVEL, trace

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 
 
 def save_sound(path, audio, rate=20_000, codec="pcm_s16le", gains=(1,)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from aai_jax import Corpus, Recording, phantom, presets
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.inversion.constants import Utterance
 
 

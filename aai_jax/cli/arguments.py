@@ -30,6 +30,21 @@ def add_model_code(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_channel(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--channel",
+        type=int,
+        default=0,
+        help="which channel of the sound is the speech, from 1 (default: told from the sound)",
+    )
+
+
+def add_tier(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tier", default="", help="which tier of a TextGrid has the phones (default: by its name)"
+    )
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace existing outputs, but never an input"

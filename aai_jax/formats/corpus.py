@@ -27,7 +27,8 @@ from aai_jax.formats.listing import (
 )
 from aai_jax.formats.pairing import Skipped, Take, home_of, pair_files, stem_of
 from aai_jax.formats.speakers import Roster, named_in
-from aai_jax.formats.video import OVERLAY, PREDICTED, WRITABLE_SUFFIXES, read_comment
+from aai_jax.formats.video import OVERLAY, PREDICTED, read_comment
+from aai_jax.formats.video_writing import WRITABLE_SUFFIXES
 
 __all__ = [
     "CorpusFiles",

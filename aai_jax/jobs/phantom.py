@@ -15,7 +15,7 @@ from aai_jax.formats.files import write_text
 from aai_jax.formats.listing import SIMULATED_MARKER
 from aai_jax.formats.outputs import check_folder, check_outputs
 from aai_jax.formats.tracks.table import write_tracks
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.formats.walls import write_wall
 from aai_jax.phantom import sensors
 from aai_jax.progress import progress

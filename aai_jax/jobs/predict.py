@@ -16,7 +16,8 @@ from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import write_npy_blocks
 from aai_jax.formats.outputs import check_outputs
 from aai_jax.formats.shapes import write_predicted_tracks, write_shapes
-from aai_jax.formats.video import PREDICTED, WRITABLE_SUFFIXES, to_uint8, write_video
+from aai_jax.formats.video import PREDICTED, to_uint8
+from aai_jax.formats.video_writing import WRITABLE_SUFFIXES, write_video
 from aai_jax.inversion import stored
 from aai_jax.inversion.model import Frames, InversionModel, choose_speaker
 from aai_jax.progress import progress

@@ -19,15 +19,8 @@ from aai_jax.formats.listing import VIDEO_SUFFIXES, list_files
 from aai_jax.formats.outputs import check_outputs
 from aai_jax.formats.pairing import pair_files
 from aai_jax.formats.shapes import write_shapes
-from aai_jax.formats.video import (
-    OVERLAY,
-    PREDICTED,
-    WRITABLE_SUFFIXES,
-    Video,
-    read_comment,
-    read_video,
-    write_video,
-)
+from aai_jax.formats.video import OVERLAY, PREDICTED, Video, read_comment, read_video
+from aai_jax.formats.video_writing import WRITABLE_SUFFIXES, write_video
 from aai_jax.formats.walls import read_landmarks, read_wall
 from aai_jax.progress import progress, say
 from aai_jax.tongue.measures import Landmarks, measure

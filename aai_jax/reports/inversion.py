@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording, crop_phones
-from aai_jax.formats.video import PREDICTED, write_video
+from aai_jax.formats.video import PREDICTED
+from aai_jax.formats.video_writing import write_video
 from aai_jax.inversion.audit import Finding
 from aai_jax.inversion.example import Example
 from aai_jax.inversion.intervals import Estimate, Values

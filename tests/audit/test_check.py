@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.inversion.audit import Finding
 from aai_jax.reports.audit import summarise
 from benchmarks.faults import delay_sound, lose_frames, move_head

@@ -5,7 +5,7 @@ import pytest
 from aai_jax import phantom
 from aai_jax.formats.alignments import write_trans
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 
 NAMES = ["a", "b é", "c", "d", "=e<img src=x onerror=throw(1)>"]
 

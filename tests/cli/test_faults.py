@@ -11,7 +11,8 @@ import pytest
 
 import aai_jax
 from aai_jax import presets
-from aai_jax.formats.video import read_video, write_video
+from aai_jax.formats.video import read_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.training import runs
 from aai_jax.training.history import read_history
 from tests.media import tone

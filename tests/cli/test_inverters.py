@@ -7,7 +7,7 @@ import pytest
 import aai_jax
 from aai_jax import phantom
 from aai_jax.formats.audio import read_audio, write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from tests.compiling import optimised
 
 

@@ -7,7 +7,7 @@ import pytest
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.corpus import find_corpus, keep_consistent, read_corpus
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from tests.media import ramp, save_take, tone
 
 

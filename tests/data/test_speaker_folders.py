@@ -9,7 +9,8 @@ from aai_jax import presets
 from aai_jax.errors import InputError
 from aai_jax.formats import corpus as finding
 from aai_jax.formats.corpus import Listing, find_corpus
-from aai_jax.formats.video import PREDICTED, write_video
+from aai_jax.formats.video import PREDICTED
+from aai_jax.formats.video_writing import write_video
 from aai_jax.jobs.inversion import corpora
 from aai_jax.presets.settings import with_settings
 from tests.media import ramp, save_take

@@ -7,7 +7,8 @@ from aai_jax.formats import containers, video
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.corpus import find_corpus, read_corpus
 from aai_jax.formats.files import atomic_write, write_csv
-from aai_jax.formats.video import read_comment, read_video, write_video
+from aai_jax.formats.video import read_comment, read_video
+from aai_jax.formats.video_writing import write_video
 from tests.media import ramp, save_sound, save_video, tone
 
 

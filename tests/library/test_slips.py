@@ -9,7 +9,8 @@ import aai_jax
 from aai_jax import presets
 from aai_jax.errors import InputError
 from aai_jax.formats.corpus import find_corpus
-from aai_jax.formats.video import PREDICTED, write_video
+from aai_jax.formats.video import PREDICTED
+from aai_jax.formats.video_writing import write_video
 from aai_jax.presets.settings import refuse_typos
 from tests import small
 

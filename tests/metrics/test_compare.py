@@ -7,7 +7,7 @@ import pytest
 from skimage.metrics import structural_similarity
 
 from aai_jax import metrics
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 
 
 @pytest.fixture

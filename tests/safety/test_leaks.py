@@ -13,7 +13,7 @@ from aai_jax.data.recording import Phone
 from aai_jax.data.splits import split_recordings
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_npy_blocks
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from benchmarks.faults import delay_sound, move_head
 from tests import small
 

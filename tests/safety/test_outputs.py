@@ -10,7 +10,7 @@ import aai_jax
 from aai_jax import phantom
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import write_wav
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from tests import small
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import aai_jax
 import tfds_builders
 from aai_jax import phantom, presets
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.training import runs
 
 

@@ -6,7 +6,7 @@ import pytest
 from aai_jax import phantom
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.listing import SIMULATED_MARKER
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,8 @@ from aai_jax.formats.audio import read_audio, write_wav
 from aai_jax.formats.shapes import write_shapes
 from aai_jax.formats.tongue.reading import Choice, read_shapes
 from aai_jax.formats.tongue.sources import Setup, find_sources
-from aai_jax.formats.video import read_video, write_video
+from aai_jax.formats.video import read_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.formats.walls import read_landmarks, read_wall
 from aai_jax.reports.overlay import draw_overlay, gaps_to_draw
 from aai_jax.tongue.measures import Landmarks, measure

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from aai_jax import phantom
-from aai_jax.formats.video import write_video
+from aai_jax.formats.video_writing import write_video
 from aai_jax.formats.walls import read_landmarks, read_wall
 from aai_jax.tongue.tracing import trace
 
