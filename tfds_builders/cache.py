@@ -7,13 +7,15 @@ import hashlib
 import io
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.dataset_builder import ShardBasedBuilder
+
+from aai_jax.formats.choices import summarised
 
 log = logging.getLogger("aai_jax.data")
 
@@ -68,13 +70,23 @@ class CachedBuilder(ShardBasedBuilder, skip_registration=True):  # type: ignore[
 
     def prepare(self) -> None:
         """`download_and_prepare` with one line in the log in place of TFDS's running commentary."""
-        log.info("%s %s", "Reusing" if Path(self.data_dir).exists() else "Preparing", self.data_dir)
+        is_prepared = Path(self.data_dir).exists()
+        log.info("%s %s", "Reusing" if is_prepared else "Preparing", self.data_dir)
         tfds.disable_progress_bar()
         try:
             with contextlib.redirect_stdout(io.StringIO()):
                 self.download_and_prepare()
         finally:
             tfds.enable_progress_bar()
+        for line in self.info.metadata.get("choices", ()) if is_prepared else ():
+            log.info("%s", line)
+
+    @contextlib.contextmanager
+    def noting_choices(self) -> Iterator[None]:
+        """Stores what the readers chose, so that a run which reuses the data can log it too."""
+        with summarised() as lines:
+            yield
+        self.info.metadata["choices"] = lines
 
     def download_and_prepare(self, **kwargs: Any) -> None:
         folder = Path(self.data_dir)

@@ -78,7 +78,8 @@ class RecordingsBuilder(CachedBuilder, skip_registration=True):  # type: ignore[
         self, files: CorpusFiles, fixed: Mapping[str, str | None], frame_rate: float
     ) -> list[Recording]:
         """Decodes the files, and notes what was left out in `info.metadata`."""
-        recordings, skipped = read_corpus(files, frame_rate)
+        with self.noting_choices():
+            recordings, skipped = read_corpus(files, frame_rate)
         test = [name for name, split in fixed.items() if split == "test"]
         recordings, skipped = keep_consistent(
             files.path, recordings, skipped, bool(frame_rate), test

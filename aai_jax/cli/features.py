@@ -27,8 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=features.PAPER_FRAME_RATE,
         help="frames a second (default: the paper's 20000/863)",
     )
+    arguments.add_channel(parser)
     arguments.add_overwrite(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    write_features(args.audio, args.out, args.kind, args.frame_rate, args.overwrite)
+    write_features(args.audio, args.out, args.kind, args.frame_rate, args.channel, args.overwrite)

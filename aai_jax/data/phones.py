@@ -43,6 +43,24 @@ def is_silence(label: str) -> bool:
     return label.strip().lower() in _SILENCES
 
 
+def is_spoken(label: str, word: str) -> bool:
+    """A stretch may be labelled with its word alone."""
+    return not is_silence(label or word)
+
+
+def are_phones(labels: Collection[str]) -> bool:
+    """Whether labels are mostly single sounds, with a vowel among them, and not words or marks."""
+    spoken = [without_stress(label) for label in labels if not is_silence(label)]
+    single = [label for label in spoken if label.lower() in _ARPABET or _is_one_sound(label)]
+    has_vowel = any(is_vowel(label) and not label.isdigit() for label in single)
+    return has_vowel and len(single) >= 0.8 * len(spoken)
+
+
+def _is_one_sound(label: str) -> bool:
+    manners = [_SYMBOLS[it] for it in unicodedata.normalize("NFD", label) if it in _SYMBOLS]
+    return len(manners) == 1 or manners in (["vowel", "vowel"], ["stop", "fricative"])
+
+
 def is_vowel(label: str, among: Collection[str] = ()) -> bool:
     """Whether the label is a vowel or a diphthong. See `phone_class` for `among`."""
     return phone_class(label, among) == "vowel"

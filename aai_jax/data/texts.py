@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from aai_jax.data.phones import is_silence, without_stress
+from aai_jax.data.phones import is_spoken, without_stress
 from aai_jax.data.recording import Recording, whole_name
 
 # Such as _r2, -rep2, take 2, ses-02, (2) and "copy". The 75-speaker corpus also numbers each scan:
@@ -63,7 +63,7 @@ def group_by_r_number(recordings: Sequence[Recording]) -> dict[str, str]:
 
 def transcript_of(recording: Recording) -> tuple[str, ...]:
     """The words, or else the phones. It is empty where nothing is labelled."""
-    spoken = [phone for phone in recording.phones if not is_silence(phone.label)]
+    spoken = [phone for phone in recording.phones if is_spoken(phone.label, phone.word)]
     words = [re.sub(r"\W", "", phone.word.lower()) for phone in spoken]
     if not any(words) and len(spoken) < 2:  # One phone is too little to tell a text by.
         return ()

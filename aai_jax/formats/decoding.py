@@ -15,6 +15,7 @@ from aai_jax.data.spool import spooled, streamed
 from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
+from aai_jax.formats.choices import summarised, tell
 from aai_jax.formats.listing import VIDEO
 from aai_jax.formats.pairing import Skipped, Take
 from aai_jax.formats.video import read_video
@@ -34,10 +35,13 @@ class CorpusFiles:
     simulated: bool
     target: str = VIDEO
     apparent_speakers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By take.
+    channel: int = 0  # Of each sound, from 1. With 0, the one that is speech is taken.
+    tier: str = ""  # Of each TextGrid, with the phones.
 
     def checksums(self) -> list[object]:
         """Changes when any chosen file does, and not when the corpus is moved."""
-        return [[file.checksum() for file in take.files] for take in self.takes] + [self.skipped]
+        files = [[file.checksum() for file in take.files] for take in self.takes]
+        return [*files, self.skipped, *filter(None, (self.channel, self.tier))]
 
     def split_by_folder(self) -> tuple["CorpusFiles", dict[str, str | None]]:
         """The takes that the folders allow, and the split that its folder gives each, if any."""
@@ -57,7 +61,7 @@ def read_corpus(
 
     A `frame_rate` replaces what the videos' headers say.
     """
-    return read_takes(corpus, lambda take: _read_take(take, frame_rate))
+    return read_takes(corpus, lambda take: _read_take(take, corpus, frame_rate))
 
 
 def read_takes(
@@ -66,6 +70,9 @@ def read_takes(
     """Spools what `read` makes of each take. A take at which it fails is skipped."""
 
     def attempt(take: Take) -> tuple[Recording | None, list[Skipped]]:
+        if take.spares:
+            used = ", ".join(file.suffix for file in take.files)
+            tell(take.name, f"read from {used}, not {', '.join(it.suffix for it in take.spares)}")
         try:
             return read(take)
         except InputError as error:
@@ -80,7 +87,8 @@ def read_takes(
             if recording:
                 yield recording
 
-    return spooled(decoded()), skipped
+    with summarised():
+        return spooled(decoded()), skipped
 
 
 def _in_threads[Result](work: Callable[[Take], Result], takes: Iterable[Take]) -> Iterator[Result]:
@@ -95,24 +103,27 @@ def _in_threads[Result](work: Callable[[Take], Result], takes: Iterable[Take]) -
             yield pending.popleft().result()
 
 
-def _read_take(take: Take, frame_rate: float) -> tuple[Recording, list[Skipped]]:
+def _read_take(
+    take: Take, corpus: CorpusFiles, frame_rate: float
+) -> tuple[Recording, list[Skipped]]:
     video = read_video(take.video.source())
-    audio = read_audio((take.audio or take.video).source())[round(video.start * SAMPLE_RATE) :]
+    audio = read_audio((take.audio or take.video).source(), corpus.channel)
+    phones, faults = read_labels(take, corpus.tier, len(audio) / SAMPLE_RATE)
+    audio = audio[round(video.start * SAMPLE_RATE) :]
     if not len(audio):
         raise InputError(f"the sound of {take.video.path} ends before its first frame")
-    phones, faults = read_labels(take)
     phones = crop_phones(phones, video.start, float("inf"))
     return Recording(take.name, audio, video.frames, frame_rate or video.frame_rate, phones), faults
 
 
-def read_labels(take: Take) -> tuple[tuple[Phone, ...], list[Skipped]]:
+def read_labels(take: Take, tier: str, seconds: float) -> tuple[tuple[Phone, ...], list[Skipped]]:
     """The phones of the take's label file, or else what is wrong with it."""
     if not take.labels:
         return (), []
     from aai_jax.formats.alignments import read_phones
 
     try:
-        return read_phones(str(take.labels.path), take.labels.read()), []
+        return read_phones(str(take.labels.path), take.labels.read(), tier, seconds), []
     except InputError as error:
         return (), [Skipped(take.name, f"its labels only: {error}")]
 

@@ -17,7 +17,7 @@ from aai_jax.formats.containers import Source
 # In order of preference, where one recording is there in several forms.
 VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
 AUDIO_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".m4a", ".ogg", ".opus", ".mp3")
-LABEL_SUFFIXES = (".trans", ".textgrid")
+LABEL_SUFFIXES = (".trans", ".textgrid", ".phn", ".lab")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SENSOR_SUFFIXES = (".ema", ".est", ".pos", ".txy")
 TRACK_SUFFIXES = (*_SENSOR_SUFFIXES, ".csv", ".tsv", ".mat", ".txt")
@@ -29,7 +29,7 @@ TARGET_SUFFIXES = {VIDEO: VIDEO_SUFFIXES, TRACKS: TRACK_SUFFIXES}
 
 # Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
 _KIND_FOLDER = re.compile(
-    r"(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|label|alignment)s?"
+    r"(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|phn|lab|label|alignment)s?"
     r"(_withaudio)?",
     re.IGNORECASE,
 )

@@ -38,6 +38,7 @@ class Take:
     audio: File | None
     labels: File | None
     film: File | None = None
+    spares: tuple[File, ...] = ()  # Other sounds and labels of the same name.
 
     @property
     def files(self) -> list[File]:
@@ -78,7 +79,11 @@ def pair_files(files: list[File], target: str = VIDEO) -> tuple[list[Take], list
                 for suffixes in (AUDIO_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES)
             )
             name = "/".join((*home, stem_of(video)))
-            takes.append(Take(name, video, audio, labels, None if target == VIDEO else film))
+            others = (file for file in partners[video] if file not in (audio, labels))
+            spares = tuple(it for it in others if it.suffix in AUDIO_SUFFIXES + LABEL_SUFFIXES)
+            takes.append(
+                Take(name, video, audio, labels, None if target == VIDEO else film, spares)
+            )
     return sorted(takes, key=lambda take: _natural_order(take.name)), orphans
 
 

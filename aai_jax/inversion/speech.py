@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from aai_jax import features
-from aai_jax.data.phones import is_silence
-from aai_jax.data.recording import Recording
+from aai_jax.data.phones import is_spoken
+from aai_jax.data.recording import Phone, Recording
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.inversion.level import BANDS, SPEECH_RANGE_DB, Spectra, frame_levels_db
 
@@ -18,17 +18,21 @@ _LEAST_VARIANCE = 0.01  # So that a band which training left empty does not deci
 
 def frame_labels(recording: Recording) -> list[str]:
     """The phone at each frame's time, or "" where none is marked."""
-    labels = np.full(len(recording.frames), "", object)
+    return [phone.label if phone else "" for phone in _frame_phones(recording)]
+
+
+def _frame_phones(recording: Recording) -> list[Phone | None]:
+    found: list[Phone | None] = [None] * len(recording.frames)
     for phone in recording.phones:
-        first, stop = np.ceil(np.multiply(phone[:2], recording.frame_rate)).astype(int)
-        labels[first:stop] = phone.label
-    return labels.tolist()
+        frames = slice(*np.ceil(np.multiply(phone[:2], recording.frame_rate)).astype(int))
+        found[frames] = [phone] * len(found[frames])
+    return found
 
 
 def speech_mask(recording: Recording, level_db: float) -> Bool[np.ndarray, " frames"]:
     """From the alignments if there are any, and otherwise from the sound's level."""
     if recording.phones:
-        return np.array([not is_silence(label) for label in frame_labels(recording)])
+        return np.array([bool(it and is_spoken(*it[2:])) for it in _frame_phones(recording)])
     spectra = _spectra(recording.audio, recording.frame_rate, level_db)
     return _is_speech(features.clock.fit_length(spectra, len(recording.frames)))
 

@@ -24,14 +24,19 @@ _UNVOICED = -1e10  # SPTK's mark in a log F0 file.
 
 
 def write_features(
-    sources: list[Path], out: Path, kind: str | None, frame_rate: float, overwrite: bool
+    sources: list[Path],
+    out: Path,
+    kind: str | None,
+    frame_rate: float,
+    channel: int,
+    overwrite: bool,
 ) -> None:
     """`out` is a `.npy`, `.mgclsp` or `.lf0` file, or a folder."""
     plan = _plan(sources, out, kind)
     check_outputs([path for paths in plan.values() for path in paths], sources, overwrite)
 
     def extract(source: Path) -> None:
-        audio = read_audio(source)
+        audio = read_audio(source, channel)
         for path in plan[source]:
             chosen = _SPTK_KINDS.get(path.suffix.lower(), kind or "mgc_lsp")
             values = np.asarray(KINDS[chosen](audio, SAMPLE_RATE, frame_rate))

@@ -20,6 +20,8 @@ def paper(model: str, speaker: str = "") -> ConfigDict:
                 "channels": "",  # Which tracks, and their names where the files have none.
                 "unit": "",  # Of tracks whose files state none, such as "mm".
                 "frame_rate": 0.0,  # 0: as the videos' headers say.
+                "channel": 0,  # Of the sound, from 1. 0: the one that is speech.
+                "tier": "",  # Of TextGrids, with the phones. Empty: as their names say.
                 "repair": False,
                 "allow_mixed": False,  # Train even if the frames seem to show several speakers.
                 "phantom_seconds": 180.0,  # How much to simulate when `path` is "phantom".

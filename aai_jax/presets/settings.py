@@ -32,6 +32,8 @@ ADDED_SETTINGS = {
         "data.target": Added("", ""),
         "data.channels": Added("", ""),
         "data.unit": Added("", ""),
+        "data.channel": Added(0, 0),
+        "data.tier": Added("", ""),
         "voices.copies": Added(0, 4, is_implied=False),
         "loss.name": Added("mse", "mse"),
         "shapes.learn": Added(True, True),

@@ -80,7 +80,9 @@ def test_written_phones_read_back(tmp_path):
         ("a.trans", "0,1,sil\n1,two,a\n", "a.trans, line 2"),
         ("a.TextGrid", "hello", "not a whole TextGrid"),
         ("a.TextGrid", TEXTGRID[:-30], "not a whole TextGrid"),
-        ("a.TextGrid", TEXTGRID.replace("Phones", "Mary"), "name the tier"),
+        ("a.TextGrid", TEXTGRID.replace("Phones", "Mary"), "no tier named phones.*data.tier"),
+        ("a.phn", "0 800 h#\n800 a\n", "a.phn, line 2"),
+        ("a.lab", "0 20 sil\n20 90 a\n", "does not fit the sound"),
     ],
 )
 def test_unreadable_alignments_are_named(name, text, message):

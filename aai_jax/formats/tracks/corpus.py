@@ -66,7 +66,7 @@ def _read_all(files: CorpusFiles, frame_rate: float) -> tuple[list[Rows], list[S
     notes = {}
 
     def read(take: Take) -> tuple[Recording, list[Skipped]]:
-        rows, faults = read_rows(take, frame_rate)
+        rows, faults = read_rows(take, files, frame_rate)
         notes[take.name] = rows.times, rows.unused
         return rows.recording, faults
 

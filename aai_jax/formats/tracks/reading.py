@@ -11,7 +11,7 @@ from aai_jax.data.recording import FASTEST_TRACKS, Recording, crop_phones, with_
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
-from aai_jax.formats.decoding import read_labels
+from aai_jax.formats.decoding import CorpusFiles, read_labels
 from aai_jax.formats.listing import TABLE_SUFFIXES
 from aai_jax.formats.pairing import Skipped, Take
 from aai_jax.formats.tracks.carstens import read_carstens
@@ -41,11 +41,11 @@ class Rows(NamedTuple):
     unused: Sequence[str]
 
 
-def read_rows(take: Take, frame_rate: float) -> tuple[Rows, list[Skipped]]:
+def read_rows(take: Take, corpus: CorpusFiles, frame_rate: float) -> tuple[Rows, list[Skipped]]:
     """A `frame_rate` replaces the rate that a header states, but never a row's own time."""
     path, tracks = take.video.path, _READERS[take.video.suffix](take.video)
     start = read_start(take.film.source()) if take.film and tracks.follows_video else 0.0
-    audio = _sound(take, tracks)[round(start * SAMPLE_RATE) :]
+    audio = _sound(take, tracks, corpus.channel)[round(start * SAMPLE_RATE) :]
     if len({channel.key for channel in tracks.channels}) < len(tracks.channels):
         raise InputError(f"{path} has two channels with the same name")
     times, seconds = _times(str(path), tracks, frame_rate), len(audio) / SAMPLE_RATE
@@ -57,7 +57,7 @@ def read_rows(take: Take, frame_rate: float) -> tuple[Rows, list[Skipped]]:
     rate = rate_of(times) if tracks.times is not None else frame_rate or tracks.rate
     if not 1 <= rate < FASTEST_TRACKS:
         raise InputError(f"{path} has {rate:.5g} rows a second, not from 1 to {FASTEST_TRACKS}")
-    phones, faults = read_labels(take)
+    phones, faults = read_labels(take, corpus.tier, start + seconds)
     recording = Recording(
         take.name,
         audio,
@@ -69,12 +69,12 @@ def read_rows(take: Take, frame_rate: float) -> tuple[Rows, list[Skipped]]:
     return Rows(recording, times, tracks.unused), faults
 
 
-def _sound(take: Take, tracks: Tracks) -> Audio:
+def _sound(take: Take, tracks: Tracks, channel: int) -> Audio:
     if not take.audio and tracks.audio is not None:
         return tracks.audio
     if not (file := take.audio or take.film):
         raise InputError(f"{take.video.path} has no sound")
-    return read_audio(file.source())
+    return read_audio(file.source(), channel)
 
 
 def _times(path: str, tracks: Tracks, frame_rate: float) -> Float[np.ndarray, " rows"]:

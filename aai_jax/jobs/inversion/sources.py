@@ -1,6 +1,7 @@
 """Finding and reading each speaker on their own: the phantom, USC-TIMIT or a folder."""
 
 import collections
+import dataclasses
 import logging
 import shlex
 import sys
@@ -155,7 +156,7 @@ def _decoded(files: "CorpusFiles", facts: Facts, data: ConfigDict) -> Corpus:
     from aai_jax.formats.corpus import keep_consistent, read_corpus
     from aai_jax.formats.tracks.corpus import read_tracks
 
-    rate = data.frame_rate
+    files, rate = _as_set(files, data), data.frame_rate
     if learnt := channels_of(facts):
         # The run's setting comes first, because it may name sensors that files only number.
         choices = choices_in(data.channels) or [Choice(it.name, it.name) for it in learnt]
@@ -163,6 +164,10 @@ def _decoded(files: "CorpusFiles", facts: Facts, data: ConfigDict) -> Corpus:
     else:
         recordings, skipped = keep_consistent(files.path, *read_corpus(files, rate), bool(rate))
     return Corpus(recordings, speaker=files.speaker, simulated=files.simulated, skipped=skipped)
+
+
+def _as_set(files: "CorpusFiles", data: ConfigDict) -> "CorpusFiles":
+    return dataclasses.replace(files, channel=data.channel, tier=data.tier)
 
 
 def _phantom(name: str, data: ConfigDict) -> Corpus:
@@ -187,6 +192,7 @@ def _phantom(name: str, data: ConfigDict) -> Corpus:
 def _from_files(files: "CorpusFiles", asked: str, data: ConfigDict) -> Corpus:
     from tfds_builders import rtmri_folder, usc_timit
 
+    files = _as_set(files, data)
     if files.target == "tracks":
         return _from_tracks(files, data)
     _refuse_track_settings(data)
