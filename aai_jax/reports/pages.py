@@ -5,6 +5,7 @@ import functools
 import math
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -14,7 +15,12 @@ from aai_jax.tongue import closures
 
 def write_page(path: Path, template: str, **context: Any) -> None:
     """Templates extend `base.html`, `include` their scripts, and pass data with `tojson`."""
-    write_text(path, _templates().get_template(template).render(context))
+
+    def link_to(file: str) -> str | None:
+        """The address of a file, given from the page's folder, or None if it is not there."""
+        return quote(file) if (path.parent / file).exists() else None
+
+    write_text(path, _templates().get_template(template).render(context, link_to=link_to))
 
 
 def data_url(media_type: str, content: bytes) -> str:
