@@ -1,3 +1,4 @@
+import functools
 import gc
 import logging
 import os
@@ -33,6 +34,18 @@ for name, value in ENVIRONMENT.items():
     os.environ.setdefault(name, value)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process would compile the package.
 gc.set_threshold(100_000)  # Tracing makes many objects, and searching them for cycles is slow.
+
+BROWSERS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+FIREFOX_PREFS = {
+    # Firefox's own services stay off the network.
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "browser.region.network.url": "",
+    "media.cubeb.force_mock_context": True,  # Sound plays on a machine that has no sound card.
+    "dom.ipc.processPrelaunch.enabled": False,  # Spare processes would only cost time.
+}
 
 # The longest go first, so that the workers finish together.
 SLOW_FOLDERS = [
@@ -121,22 +134,44 @@ def run_py():
 
 
 @pytest.fixture(scope="session")
-def browser():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not executable:
-        pytest.skip("chromium is not on PATH")
+def playwright():
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
+    with sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def launch(playwright):
+    """Starts each of the system's browsers once for this worker, when it is first needed."""
+
+    @functools.cache
+    def start(name):
+        executable = next(filter(None, map(shutil.which, BROWSERS[name])), None)
+        if not executable:
+            pytest.skip(f"{name} is not on PATH")
+        if name == "chromium":
+            return playwright.chromium.launch(executable_path=executable)
+        # This channel drives a stock Firefox by WebDriver BiDi. From 1.65, Playwright sends a
+        # command that Firefox 153 ESR lacks (emulation.setMediaFeaturesOverride), hence its pin.
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=executable, firefox_user_prefs=FIREFOX_PREFS
+        )
+
+    return start
+
+
+@pytest.fixture(params=BROWSERS)
+def browser(request, launch):
+    return launch(request.param)
 
 
 @pytest.fixture
 def page(browser):
-    """A tab in headless Chromium. A script error or a request to the network fails the test."""
+    """A tab in each browser in turn. A script error or a request to the network fails the test."""
     context = browser.new_context(offline=True)
     tab, faults = context.new_page(), []
-    tab.on("pageerror", faults.append)
+    tab.on("pageerror", lambda error: faults.append(error))
     tab.on("request", lambda request: request.url.startswith("http") and faults.append(request.url))
     yield tab
     context.close()
