@@ -58,6 +58,8 @@ class Recording:
     simulated: bool = False  # Marks any corpus that it joins.
     speaker: str = ""  # In lower case. Only a corpus of several speakers needs it.
     channels: tuple[Channel, ...] = ()
+    first_frame: int = 0  # The number that `frames[0]` has in its file.
+    mm_per_pixel: float = 0.0  # Where the file states it, as DICOM does.
 
     def __post_init__(self) -> None:
         if self.speaker != "":
@@ -210,6 +212,7 @@ class Recording:
             audio=self.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)],
             frames=self.frames[first:stop],
             phones=crop_phones(self.phones, start, end),
+            first_frame=self.first_frame + first,
         )
 
     def trimmed(self) -> "Recording":

@@ -21,7 +21,15 @@ from aai_jax.training.runs import RunFolder
 log = logging.getLogger(__name__)
 
 _SMALLEST_SIDE = 11  # SSIM's window.
-_READING_SETTINGS = ("path", "speaker", "include", "frame_rate", "phantom_seconds")
+_READING_SETTINGS = (
+    "path",
+    "speaker",
+    "include",
+    "frame_rate",
+    "channel",
+    "tier",
+    "phantom_seconds",
+)
 _TRACK_SETTINGS = ("target", "channels", "unit")
 # Noted only where they were used, so that a config can still apply them to a loaded corpus.
 _NARROWING_SETTINGS = ("leave_out", "train_minutes")
