@@ -1,11 +1,11 @@
 """`shapes`: MRI videos to tongue shapes in millimetres, or to a page for tracing the wall."""
 
 import argparse
-import shlex
 import sys
 from pathlib import Path
 
 from aai_jax.cli import arguments
+from aai_jax.cli.shell import command_line
 from aai_jax.jobs import shapes
 
 
@@ -40,11 +40,11 @@ def main(args: argparse.Namespace) -> None:
     )
     if args.wall is not None:
         return shapes.trace_files(args.videos, args.wall, args.out, options)
-    page, flags = shapes.plan_wall_page(args.videos, args.out, options)
-    program = ["python", sys.argv[0]] if sys.argv[0].endswith("run.py") else ["aai-jax"]
-    command = shlex.join([*program, "shapes", *map(str, args.videos), *flags])
-    shapes.write_wall_page(page, args.videos[0], command)
-    return print(
-        f"No --wall yet. Open {page}, click the wall, save it, and run:\n  {command}",
-        file=sys.stderr,
-    )
+    page, step = shapes.write_wall_page(args.videos, args.out, options, command_line)
+    lines = [f"No --wall yet. Open {page}, click the wall, and save it as {step.wall_file}."]
+    if None in step.numbers.values():
+        lines.append("The page then gives the command that traces the tongue.")
+    else:
+        flags = "".join(f" --{name}={value}" for name, value in step.numbers.items())
+        lines += [f"{step.note} Then run:".strip(), *(f"  {it}{flags}" for it in step.commands)]
+    return print("\n".join(lines), file=sys.stderr)

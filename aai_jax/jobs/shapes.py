@@ -1,7 +1,9 @@
 """From MRI videos to tongue shapes in millimetres, or to a page for tracing the wall."""
 
 import contextlib
+import itertools
 import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +25,14 @@ from aai_jax.formats.video import OVERLAY, PREDICTED, Video, read_comment, read_
 from aai_jax.formats.video_writing import WRITABLE_SUFFIXES, write_video
 from aai_jax.formats.walls import read_landmarks, read_wall
 from aai_jax.progress import progress, say
+from aai_jax.reports import wall_page
 from aai_jax.tongue.measures import Landmarks, measure
 from aai_jax.tongue.tracing import Tongue, trace
+
+_KNOWN_PIXELS: dict[tuple[int, ...], tuple[str, float]] = {
+    (68, 68): ("USC-TIMIT", 2.9),
+    (84, 84): ("the USC 75-speaker corpus", 2.4),
+}
 
 
 class _Partners(NamedTuple):
@@ -82,34 +90,70 @@ def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: O
     try_each(tabulate, progress(tables, "tracing", unit="video"))
 
 
-def plan_wall_page(
-    videos: list[Path], out: Path | None, options: Options
-) -> tuple[Path, list[str]]:
-    """Where the page for clicking a wall goes, and the flags that will then trace the videos."""
+def write_wall_page(
+    videos: list[Path], out: Path | None, options: Options, command_line: Callable[..., str]
+) -> tuple[Path, wall_page.NextStep]:
+    """Writes the page for clicking a wall. `command_line` turns words into a shell's command."""
     _check(videos, options)
-    first = videos[0]
+    first, near = videos[0], _partners(videos[0])
     table = out or Path(f"{first.stem}.csv" if len(videos) == 1 else "shapes")
     if table.suffix.lower() == ".html":
         page, table = table, table.with_suffix(".csv" if len(videos) == 1 else "")
     else:
         page = table.parent / f"{table.stem or first.stem}_wall.html"
     check_outputs([page], videos, options.overwrite)
-    flags = {
-        "wall": "wall.csv",
-        "mm_per_pixel": options.mm_per_pixel or "MM",
-        "out": table.with_name("shapes.csv") if table.name == "wall.csv" else table,
-        "overlay": options.overlay,
-        "labels": options.labels,
-        "frame_rate": options.frame_rate,
-    }
-    return page, [f"--{name}={value}" for name, value in flags.items() if value]
+    wall_file = Path("wall.csv").absolute()
+    commands = [command_line(*words) for words in _next_words(videos, table, wall_file, options)]
+
+    video = _read_frames(first, options.frame_rate)[0]
+    corpus, assumed = _KNOWN_PIXELS.get(video.frames.shape[1:], ("", None))
+    numbers = {"mm_per_pixel": options.mm_per_pixel or assumed}
+    if options.frame_rate or not _has_true_frame_rate(first, video, near):
+        numbers["frame_rate"] = options.frame_rate
+    is_assumed = assumed and not options.mm_per_pixel
+    note = f"{assumed} mm per pixel is assumed, as {corpus} has frames of this size."
+    step = wall_page.NextStep(wall_file, commands, numbers, note if is_assumed else "")
+    name = f"{first.name} (simulated)" if near.simulated else first.name
+    wall_page.write_wall_page(page, video.frames, name, step)
+    return page, step
 
 
-def write_wall_page(page: Path, video: Path, command: str) -> None:
-    from aai_jax.reports import wall_page
+def _next_words(
+    videos: list[Path], table: Path, wall_file: Path, options: Options
+) -> list[list[str]]:
+    """A command that traces the first video with an overlay, and one for all if there are more.
 
-    name = f"{video.name} (simulated)" if _partners(video).simulated else video.name
-    wall_page.write_wall_page(page, _read_frames(video, None)[0].frames, name, command)
+    A wall is seldom right at once, so they have --overwrite. It must then replace only their own
+    outputs, which is why a name that is taken gets a number.
+    """
+
+    def free(path: Path, files: Callable[[Path], Iterable[Path]]) -> Path:
+        numbered = (path.with_stem(f"{path.stem}_{n}") for n in itertools.count(2))
+        return next(
+            each
+            for each in itertools.chain([path], numbered)
+            if each != wall_file and (options.overwrite or not any(map(Path.exists, files(each))))
+        )
+
+    table = free(table.absolute(), lambda path: _plan(videos, path).values())
+    overlay = options.overlay or _plan(videos, table)[videos[0]].with_name(
+        f"{videos[0].stem}_overlay.mp4"
+    )
+    flags = [f"--wall={wall_file}", f"--out={table}", "--overwrite"]
+    flags += [f"--labels={options.labels.absolute()}"] if options.labels else []
+    paths = [str(video.absolute()) for video in videos]
+    first = ["shapes", paths[0], *flags, f"--overlay={free(overlay.absolute(), lambda it: [it])}"]
+    return [first] if len(videos) == 1 else [first, ["shapes", *paths, *flags]]
+
+
+def _has_true_frame_rate(path: Path, video: Video, near: _Partners) -> bool:
+    if not video.frame_rate:
+        return False
+    try:
+        _question_frame_rate(path, video, _sound(near.audio, video) if near.audio else None)
+    except InputError:
+        return False
+    return True
 
 
 def _check(videos: list[Path], options: Options) -> None:

@@ -1,7 +1,9 @@
 """A page on which to click a speaker's outer wall, lips and velum, and save them as a CSV."""
 
+import hashlib
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Real
@@ -11,20 +13,33 @@ from aai_jax.reports.overlay import enlarge, white_level
 from aai_jax.reports.pages import data_url, write_page
 
 
+class NextStep(NamedTuple):
+    """What the page tells the user to do once the wall is saved."""
+
+    wall_file: Path  # Where the commands look for the wall.
+    commands: list[str]  # The first draws an overlay, and the last traces every video.
+    numbers: dict[
+        str, float | None
+    ]  # Flags that the page appends. It asks for those that are None.
+    note: str  # Says so if the pixel size is assumed.
+
+
 def write_wall_page(
-    path: Path, frames: Real[np.ndarray, "time height width"], name: str, command: str
+    path: Path, frames: Real[np.ndarray, "time height width"], name: str, next_step: NextStep
 ) -> None:
-    """`command` is what the page tells the user to run once the wall is saved as `wall.csv`."""
-    example = phantom.recording(0, 4).frames
+    example, views = phantom.recording(0, 4).frames, _views(frames)
+    # The browser keeps unsaved points under this key, so another video's page never shows them.
+    key = hashlib.sha256(f"{path.resolve()} {views['mean']}".encode()).hexdigest()[:16]
     write_page(
         path,
         "wall.html",
         name=name,
-        command=command,
-        speaker=_views(frames),
+        key=f"aai-jax wall {key}",
+        speaker=views,
         example=_views(example),
         example_wall=phantom.wall()[::3].round(2).tolist(),
         example_landmarks=phantom.landmarks().given(),
+        **next_step._asdict(),
     )
 
 
