@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aai_jax.jobs.check import check
     from aai_jax.jobs.evaluate import evaluate
     from aai_jax.jobs.export import export
+    from aai_jax.jobs.figure import figure
     from aai_jax.jobs.load import load, load_corpus
     from aai_jax.jobs.table import table
     from aai_jax.jobs.train import Run, train
@@ -32,6 +33,7 @@ __all__ = [
     "errors",
     "evaluate",
     "export",
+    "figure",
     "load",
     "load_corpus",
     "presets",
@@ -47,6 +49,7 @@ _HOMES = {
     "check": "jobs.check",
     "evaluate": "jobs.evaluate",
     "export": "jobs.export",
+    "figure": "jobs.figure",
     "load": "jobs.load",
     "load_corpus": "jobs.load",
     "table": "jobs.table",

@@ -15,6 +15,7 @@ COMMANDS = {
     "train": "prepare, train, score and report; run again, it resumes (the default command)",
     "evaluate": "score a run again, or on other recordings",
     "predict": "turn speech into MRI video, arrays, tongue shapes or a viewer page",
+    "figure": "draw real and predicted frames at chosen times or phones, as a PDF",
     "export": "copy a run's model, with no recording, report or path, to give away",
     "features": "compute the first paper's MGC-LSP features and F0",
     "compare": "score two videos or images against each other with every metric",

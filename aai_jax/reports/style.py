@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,22 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
+from aai_jax.data.speakers import listed
 from aai_jax.formats.files import atomic_write
+from aai_jax.reports import fonts
 from aai_jax.reports.pages import data_url
+
+log = logging.getLogger(__name__)
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#777777"
 PAGE_WIDTH = 7.0  # Inches: two columns of a journal.
+_NO_DATE: dict[str, dict[str, Any]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
+}
 
 
 @contextlib.contextmanager
@@ -34,6 +44,8 @@ def styled() -> Iterator[None]:
         "legend.frameon": False,
         "lines.linewidth": 1.2,
         "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+        "svg.fonttype": "none",  # Text stays text.
+        "svg.hashsalt": "aai-jax",  # Or the ids would be random.
         "text.parse_math": False,  # A `$` in a user's label stays text.
         "axes.formatter.use_mathtext": False,
     }
@@ -46,9 +58,32 @@ def styled() -> Iterator[None]:
 def publish(figure: Figure, pdf: Path | None = None) -> str:
     """Returns the figure as an `<img>` source, and saves it as `pdf` if that is given."""
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=170)
-    if pdf is not None:
+    if fonts.add_fallbacks(figure):
+        # No font here has some of the characters. An SVG leaves them to the reader's browser.
+        figure.savefig(picture, format="svg", dpi=170, metadata={"Date": None})
+        media_type = "image/svg+xml"
+    else:
+        figure.savefig(picture, format="png", dpi=170)
+        media_type = "image/png"
         figure.set_layout_engine("none")  # Laid out once is enough, and is most of the cost.
-        with atomic_write(pdf) as partial:
-            figure.savefig(partial, dpi=300, metadata={"CreationDate": None})
-    return data_url("image/png", picture.getvalue())
+    if pdf is not None:
+        save(figure, pdf)
+    return data_url(media_type, picture.getvalue())
+
+
+@styled()
+def save(figure: Figure, path: Path, title: str = "") -> None:
+    """As a PDF, a PNG or an SVG. The same figure gives the same bytes."""
+    kind = path.suffix.lower().removeprefix(".")
+    if (undrawable := fonts.add_fallbacks(figure)) and kind != "svg":
+        fonts.spell_out(figure, undrawable)
+        log.warning(
+            "Warning: no font on this machine has %s, so %s shows code points such as U+%04X. "
+            "Install one, such as Noto Sans CJK, and run the command again.",
+            listed(sorted(undrawable)),
+            path.name,
+            ord(min(undrawable)),
+        )
+    metadata = _NO_DATE[kind] | ({"Title": title} if title else {})
+    with atomic_write(path) as partial:
+        figure.savefig(partial, format=kind, dpi=300, metadata=metadata)
