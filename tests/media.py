@@ -31,9 +31,9 @@ def _add_sound(container, channels, rate, codec):
     return write
 
 
-def save_video(path, frames, codec, pixels, stamps=None, rate=25, audio=None):
+def save_video(path, frames, codec, pixels, stamps=None, rate=25, audio=None, options=None):
     """`stamps` are the frames' times, counted in periods of `rate`."""
-    with av.open(str(path), "w") as container:
+    with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate)
         stream.cctx.height, stream.cctx.width = frames.shape[1:]
         stream.cctx.pix_fmt, stream.cctx.bit_rate = pixels, 4_000_000

@@ -58,7 +58,7 @@ def to_record(recording: Recording) -> Record:
     }
 
 
-def from_record(record: Record) -> Recording:
+def from_record(record: Record, mm_per_pixel: float = 0.0) -> Recording:
     labels = zip(record["phone_times"].tolist(), record["phones"], record["words"], strict=True)
     return Recording(
         record["name"].decode(),
@@ -68,6 +68,7 @@ def from_record(record: Record) -> Recording:
         tuple(
             Phone(start, end, label.decode(), word.decode()) for (start, end), label, word in labels
         ),
+        mm_per_pixel=mm_per_pixel,
     )
 
 
@@ -85,10 +86,12 @@ class RecordingsBuilder(CachedBuilder, skip_registration=True):  # type: ignore[
             files.path, recordings, skipped, bool(frame_rate), test
         )
         self.info.metadata.update(speaker=files.speaker, simulated=files.simulated, skipped=skipped)
+        self.info.metadata["mm_per_pixel"] = recordings[0].mm_per_pixel
         return recordings
 
     def stored(self, split: str) -> Iterator[Recording]:
-        return map(from_record, self.as_data_source(split))
+        size = self.info.metadata.get("mm_per_pixel", 0.0)
+        return (from_record(record, size) for record in self.as_data_source(split))
 
     def to_corpus(self, splits: Splits) -> Corpus:
         notes = self.info.metadata

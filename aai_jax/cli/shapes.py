@@ -11,7 +11,7 @@ from aai_jax.jobs import shapes
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "videos", nargs="+", type=Path, help="one speaker's videos, or .npy files from predict"
+        "videos", nargs="+", type=Path, help="one speaker's videos, DICOM series or .npy files"
     )
     parser.add_argument(
         "--wall",
@@ -26,17 +26,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--overlay", type=Path, help="also draw the result on the video: a .mp4, .avi or .gif"
     )
     parser.add_argument(
-        "--labels", type=Path, help="a .trans or TextGrid (default: the one with the video's name)"
+        "--labels",
+        type=Path,
+        help="a .trans, TextGrid, .phn or .lab (default: the one with the video's name)",
     )
     parser.add_argument(
-        "--frame_rate", type=float, help="for a .npy, or for a video whose header is wrong"
+        "--frame_rate", type=float, help="for frames whose file gives none, or a wrong one"
     )
+    arguments.add_tier(parser)
+    arguments.add_channel(parser)
     arguments.add_overwrite(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     options = shapes.Options(
-        args.mm_per_pixel, args.overlay, args.labels, args.frame_rate, args.overwrite
+        args.mm_per_pixel,
+        args.overlay,
+        args.labels,
+        args.frame_rate,
+        args.overwrite,
+        args.channel,
+        args.tier,
     )
     if args.wall is not None:
         return shapes.trace_files(args.videos, args.wall, args.out, options)

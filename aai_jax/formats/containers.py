@@ -22,6 +22,8 @@ def name_of(source: Source) -> str:
 def open_container(source: Source) -> Iterator[InputContainer]:
     """The opened file. A failure to decode it, at any point, becomes an `InputError`."""
     name = name_of(source)
+    if not isinstance(source, Path):
+        source.seek(0)
     try:
         # A playlist must not make FFmpeg fetch what it lists.
         with av.open(

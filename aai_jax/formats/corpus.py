@@ -140,7 +140,7 @@ class Listing:
         skipped = [
             Skipped(stem_of(file), self._lack_of(file))
             for file in self._paired[1]
-            if self.path.suffix.lower() != takes[0].video.suffix  # One video was named.
+            if not self._names_one(takes[0].video)
             and home_of(file, self.target) in homes
             and named_in(file) in ("", found)
             and _matches(file, self.include or "*")
@@ -149,6 +149,11 @@ class Listing:
         skipped += self.made_here
         owners = {} if found else {it.name: self._roster.owners.get(it.video, "") for it in takes}
         return CorpusFiles(self.path, takes, skipped, found, simulated, self.target, owners)
+
+    def _names_one(self, video: File) -> bool:
+        """Whether the path is one video or series, so that other sounds are none of its concern."""
+        is_series = len(video.parts) > 1 and video.location.parent.samefile(self.path)
+        return is_series or self.path.suffix.lower() == video.suffix
 
     def _lack_of(self, orphan: File) -> str:
         return f"{orphan.path} has no {self.target if orphan.suffix in AUDIO_SUFFIXES else 'sound'}"
@@ -201,7 +206,7 @@ def is_simulated(take: Take, files: Iterable[File]) -> bool:
 
 def _made_here(video: File) -> str:
     """What the video is if this program made it, and otherwise nothing."""
-    if video.suffix not in VIDEO_SUFFIXES:
+    if video.suffix not in VIDEO_SUFFIXES or video.parts:
         return ""
     comment = _comment_of(video, video.location.stat().st_mtime_ns)
     kinds = {PREDICTED: _PREDICTION, OVERLAY: "an overlay, not a recording"}

@@ -16,9 +16,10 @@ from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.choices import summarised, tell
+from aai_jax.formats.frames import frames_of
 from aai_jax.formats.listing import VIDEO
 from aai_jax.formats.pairing import Skipped, Take
-from aai_jax.formats.video import read_video
+from aai_jax.formats.pixels import as_bytes
 from aai_jax.progress import progress
 
 _THREADS = 2
@@ -106,14 +107,19 @@ def _in_threads[Result](work: Callable[[Take], Result], takes: Iterable[Take]) -
 def _read_take(
     take: Take, corpus: CorpusFiles, frame_rate: float
 ) -> tuple[Recording, list[Skipped]]:
-    video = read_video(take.video.source())
+    video = frames_of(take.video)
+    if not (frame_rate := frame_rate or video.frame_rate):
+        raise InputError(f"{take.video.path} states no frame rate; give it as data.frame_rate")
+    if take.video.parts and not take.audio:
+        raise InputError(f"{take.video.path} has no sound; put a sound of that name beside it")
     audio = read_audio((take.audio or take.video).source(), corpus.channel)
     phones, faults = read_labels(take, corpus.tier, len(audio) / SAMPLE_RATE)
     audio = audio[round(video.start * SAMPLE_RATE) :]
     if not len(audio):
         raise InputError(f"the sound of {take.video.path} ends before its first frame")
     phones = crop_phones(phones, video.start, float("inf"))
-    return Recording(take.name, audio, video.frames, frame_rate or video.frame_rate, phones), faults
+    frames, size = as_bytes(video.frames), video.mm_per_pixel
+    return Recording(take.name, audio, frames, frame_rate, phones, mm_per_pixel=size), faults
 
 
 def read_labels(take: Take, tier: str, seconds: float) -> tuple[tuple[Phone, ...], list[Skipped]]:
@@ -199,11 +205,12 @@ def _require_one_kind(path: Path, recordings: Iterable[Recording]) -> None:
     kinds = collections.defaultdict(list)
     for recording in recordings:
         _, height, width = recording.frames.shape
-        kinds[width, height, recording.frame_rate].append(recording.name)
+        pixel = f" ({recording.mm_per_pixel:.3g} mm a pixel)" if recording.mm_per_pixel else ""
+        kinds[f"{width}x{height}{pixel}", recording.frame_rate].append(recording.name)
     if len(kinds) > 1:
         found = "; ".join(
-            f"{len(names)} of {width}x{height} at {rate:.6g} fps, such as {names[0]}"
-            for (width, height, rate), names in kinds.items()
+            f"{len(names)} of {size} at {rate:.6g} fps, such as {names[0]}"
+            for (size, rate), names in kinds.items()
         )
         raise InputError(
             f"{path} mixes image sizes or frame rates ({found}); choose some with data.include"

@@ -8,14 +8,16 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from aai_jax.data.limits import MAX_FILE_BYTES
 from aai_jax.errors import InputError
 from aai_jax.formats.containers import Source
+from aai_jax.formats.series import DICOM, may_be_dicom, with_series
 
 # In order of preference, where one recording is there in several forms.
-VIDEO_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
+_FILM_SUFFIXES = (".avi", ".mkv", ".mov", ".mp4", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
+VIDEO_SUFFIXES = (*_FILM_SUFFIXES, DICOM)
 AUDIO_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".m4a", ".ogg", ".opus", ".mp3")
 LABEL_SUFFIXES = (".trans", ".textgrid", ".phn", ".lab")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -29,7 +31,7 @@ TARGET_SUFFIXES = {VIDEO: VIDEO_SUFFIXES, TRACKS: TRACK_SUFFIXES}
 
 # Folders that sort one set of recordings by kind of file, such as avi/ and wav/.
 _KIND_FOLDER = re.compile(
-    r"(avi|mp4|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|phn|lab|label|alignment)s?"
+    r"(avi|mp4|dicom|dcm|video|movie|wav|flac|audio|sound|trans|transcript|textgrid|phn|lab|label|alignment)s?"
     r"(_withaudio)?",
     re.IGNORECASE,
 )
@@ -45,6 +47,7 @@ class File:
     location: Path
     size: int
     member: str | None = None
+    parts: tuple["File", ...] = dataclasses.field(default=(), compare=False)  # Of a DICOM series.
 
     @property
     def suffix(self) -> str:
@@ -52,7 +55,9 @@ class File:
 
     def checksum(self) -> tuple[str, int, int]:
         """The same for a file and for its zipped copy; a zip knows it without being read."""
-        if self.member:
+        if self.parts:
+            crc = zlib.crc32(repr(sorted(part.checksum()[1:] for part in self.parts)).encode())
+        elif self.member:
             crc = _open_zip(self.location).getinfo(self.member).CRC
         else:
             with self.location.open("rb") as file:
@@ -85,29 +90,45 @@ def list_files(path: Path, target: str = VIDEO) -> list[File]:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_file() and path.suffix.lower() == ".zip":
-        return _list_zip(path, suffixes)
-    if path.is_file() and path.suffix.lower() not in suffixes:
+        files, root = _list_zip(path, suffixes), path.with_suffix("")
+    elif path.is_dir() or _is_target(path, suffixes):
+        files, root = _list_folder(Path(os.path.normpath(path.absolute())), target)
+    else:
         kind = "a video" if target == VIDEO else "a file of tracks"
         raise InputError(f"{path} is not {kind}, a folder of recordings or a zip of one")
+    sounds = {file.path.stem.lower() for file in files if file.suffix in AUDIO_SUFFIXES}
+    return with_series(files, sounds, root.name) if target == VIDEO else files
 
-    path = Path(os.path.normpath(path.absolute()))
-    folder = path if path.is_dir() else path.parent
-    root = folder.parent if is_kind_folder(folder.name, target) else folder
+
+def _list_folder(path: Path, target: str) -> tuple[list[File], Path]:
+    """The files, and the folder that their places are counted from."""
+    suffixes = TARGET_SUFFIXES[target]
     found = set(_walk(path, set())) if path.is_dir() else {path}
+    # A series is one video, so its sound may lie beside its folder.
+    is_series = any(it.parent == path and _is_target(it, (DICOM,)) for it in found) and not any(
+        it.suffix.lower() in AUDIO_SUFFIXES + _FILM_SUFFIXES for it in found
+    )
+    folder = path if path.is_dir() and not (is_series and target == VIDEO) else path.parent
+    root = folder.parent if is_kind_folder(folder.name, target) else folder
     nearby = [root, *(near for near in root.iterdir() if is_kind_folder(near.name, target))]
     found.update(
         file
         for near in nearby
         for file in near.glob("*")
-        if file.suffix.lower() not in suffixes or file.name == SIMULATED_MARKER
+        if not _is_target(file, suffixes) or file.name == SIMULATED_MARKER
     )
-    return [
+    files = [
         File(place, file, file.stat().st_size)
         for file in sorted(found)
         if _is_wanted(place := PurePosixPath(file.relative_to(root).as_posix()), suffixes)
         and file.is_file()
         and not _is_a_runs(file)
     ]
+    return files, root
+
+
+def _is_target(path: PurePath, suffixes: tuple[str, ...]) -> bool:
+    return path.suffix.lower() in suffixes or (DICOM in suffixes and may_be_dicom(path))
 
 
 def holds_shapes(path: Path) -> bool:
@@ -143,7 +164,7 @@ def _list_zip(path: Path, suffixes: tuple[str, ...]) -> list[File]:
     return [
         File(place, path, member.file_size, member.filename)
         for member, place in zip(members, places, strict=True)
-        if _is_wanted(place, suffixes)
+        if _is_wanted(place, suffixes) and not member.is_dir()
     ]
 
 
@@ -154,7 +175,8 @@ def _is_a_runs(file: Path) -> bool:
 
 def _is_wanted(path: PurePosixPath, suffixes: tuple[str, ...]) -> bool:
     litter = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-    known = path.suffix.lower() in suffixes + VIDEO_SUFFIXES + AUDIO_SUFFIXES + LABEL_SUFFIXES
+    is_partner = path.suffix.lower() in _FILM_SUFFIXES + AUDIO_SUFFIXES + LABEL_SUFFIXES
+    known = is_partner or _is_target(path, suffixes)
     return not litter and (known or path.name == SIMULATED_MARKER)
 
 

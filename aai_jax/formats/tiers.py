@@ -22,12 +22,9 @@ def phones_and_words(
     main = _asked_for(name, tiers, wanted) if wanted else _only(name, _candidates(name, labelled))
     if main is None:
         return [], []
-    if _is(_WORDS, main):
-        phones, words = None, main
-    else:
-        all_words = [tier for tier in labelled if _is(_WORDS, tier)]
-        own = [tier for tier in all_words if _owner(tier) == _owner(main)]
-        phones, words = main, next(iter(own or [it for it in all_words if not _owner(it)]), None)
+    phones = None if _is(_WORDS, main) else main
+    of_words = [tier for tier in (main, *labelled) if _is(_WORDS, tier)]
+    words = next((it for who in (_owner(main), "") for it in of_words if _owner(it) == who), None)
     left = [tier for tier in tiers if tier is not phones and tier is not words]
     if left or not (phones and _is(_PHONES, phones)):
         roles = {"phones": phones, "words": words}

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from aai_jax.data.tongue.curves import return_point
 from aai_jax.data.tongue.landmarks import Landmarks
 from aai_jax.errors import InputError
 from aai_jax.formats.files import write_csv
@@ -19,9 +20,15 @@ def read_wall(path: Path | str) -> Float[np.ndarray, "points 2"]:
     The header is optional. A trace that climbs from the pharynx to the teeth is turned round.
     Rows whose `part` is `lips` or `velum` are left to `read_landmarks`.
     """
-    points, _ = _read_parts(path)
+    points, _, table = _read_parts(path)
     if len(np.unique(points, axis=0)) < 3:
         raise InputError(f"{path} has fewer than 3 distinct points; trace the wall with more.")
+    if (point := return_point(points)) is not None:
+        raise table.error(
+            point,
+            f"by point {point + 1} the wall has come back on itself. It must be one open line from "
+            "the teeth to the pharynx, in order. Mark lips and velum in a column named part.",
+        )
     chord = points[-1] - points[0]
     climbs = -chord[1] > 0.3 * np.linalg.norm(chord)
     return points[::-1].copy() if climbs else points
@@ -37,7 +44,8 @@ def write_wall(path: Path, wall: Float[np.ndarray, "points 2"], landmarks: Landm
     write_csv(path, ("x", "y", "part"), ([*point.round(3), part] for part, point in points))
 
 
-def _read_parts(path: Path | str) -> tuple[Float[np.ndarray, "points 2"], Landmarks]:
+def _read_parts(path: Path | str) -> tuple[Float[np.ndarray, "points 2"], Landmarks, Table]:
+    """The wall's points, the landmarks, and the wall's rows."""
     rows = read_table(path)
     table = rows.under_header("x")
     if table is not None and "y" in table.columns:
@@ -57,7 +65,8 @@ def _read_parts(path: Path | str) -> tuple[Float[np.ndarray, "points 2"], Landma
             raise table.error(row, f"a second {part} point; keep one.")
         if part != "wall":
             landmarks[part] = points[row]
-    return points[[part == "wall" for part in parts]], Landmarks(**landmarks)
+    is_wall = np.array([part == "wall" for part in parts], bool)
+    return points[is_wall], Landmarks(**landmarks), table.rows(is_wall)
 
 
 def _parts(table: Table) -> list[str]:

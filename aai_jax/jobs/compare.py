@@ -9,9 +9,10 @@ from jaxtyping import Float, Real
 
 from aai_jax import metrics
 from aai_jax.errors import InputError
-from aai_jax.formats.files import read_npy, write_csv, write_json
+from aai_jax.formats.files import write_csv, write_json
+from aai_jax.formats.frames import read_frames
 from aai_jax.formats.outputs import check_outputs
-from aai_jax.formats.video import read_video
+from aai_jax.formats.pixels import white_level
 from aai_jax.progress import progress
 
 Frames = Real[np.ndarray, "_time _height _width"]
@@ -74,28 +75,27 @@ def _read_pair(path_a: Path, path_b: Path, trim: bool) -> tuple[Frames, Frames]:
     return a[:shared], b[:shared]
 
 
-def _read(path: Path) -> tuple[Frames, float | None]:
-    if path.suffix.lower() != ".npy":
-        video = read_video(path)
-        return video.frames, video.frame_rate
-    frames, _ = read_npy(path)
-    if frames.ndim not in (2, 3) or not frames.size:
-        raise InputError(f"{path} has shape {frames.shape}; save [frames, height, width]")
-    in_range = frames.dtype.kind == "f" and frames.min() >= 0 and frames.max() <= 1
-    if not in_range and frames.dtype.newbyteorder("=") not in (np.uint8, np.uint16):
+def _read(path: Path) -> tuple[Frames, float]:
+    video, _ = read_frames(path)
+    frames, kind = video.frames, video.frames.dtype.newbyteorder("=")
+    is_known = frames.max() <= 1 if kind.kind == "f" else kind in (np.uint8, np.uint16, np.int16)
+    if not (is_known and frames.min() >= 0):
         raise InputError(f"{path} must hold uint8, uint16, or floats in 0..1; rescale or clip it")
-    return frames.reshape(-1, *frames.shape[-2:]), None
+    return frames, video.frame_rate
 
 
 def _score(a: Frames, b: Frames, levels: int) -> tuple[PerFrame, dict[str, float]]:
     # What r2 credits is the gain over the reference's mean frame, or a lone image's mean level.
     mean = a.mean(axis=0 if len(a) > 1 else None, dtype=np.float64)
-    baseline = _unit_scale(np.broadcast_to(mean, a.shape[1:]), a.dtype)
+    whites = [white_level(a), white_level(b)]
+    if a.itemsize == b.itemsize == 2 and 1 not in whites:  # So that a difference of gain counts.
+        whites = [max(whites)] * 2
+    baseline = _unit_scale(np.broadcast_to(mean, a.shape[1:]), whites[0])
     a, b = np.broadcast_arrays(a, b)
     block, parts = max(1, _BLOCK_PIXELS // baseline.size), []
     with progress(None, "scoring", total=len(a), unit="frame") as bar:
         for start in range(0, len(a), block):
-            x, y = (_unit_scale(frames[start : start + block], frames.dtype) for frames in (a, b))
+            x, y = map(_unit_scale, (a[start : start + block], b[start : start + block]), whites)
             parts.append(
                 {
                     "nmse": metrics.nmse(x, y, 1.0),
@@ -123,6 +123,5 @@ def _score(a: Frames, b: Frames, levels: int) -> tuple[PerFrame, dict[str, float
     }
 
 
-def _unit_scale(pixels: np.ndarray, stored_as: np.dtype) -> np.ndarray:
-    white = np.iinfo(stored_as).max if stored_as.kind == "u" else 1
+def _unit_scale(pixels: np.ndarray, white: float) -> np.ndarray:
     return np.divide(pixels, white, dtype=np.float32)

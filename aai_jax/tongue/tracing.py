@@ -12,10 +12,10 @@ import numpy as np
 from jaxtyping import Float, Real
 from scipy.ndimage import gaussian_filter1d
 
-from aai_jax.data.tongue.grid import Grid, arc_lengths, normal_grid
+from aai_jax.data.tongue.grid import Grid, normal_grid
 from aai_jax.data.tongue.motion import Tongue
-from aai_jax.errors import InputError
 from aai_jax.tongue.sampling import sampler
+from aai_jax.tongue.wall_checks import check_wall
 
 __all__ = ["EDGE_LEVEL", "Tongue", "Tracing", "trace"]
 
@@ -23,9 +23,6 @@ _STEP = 0.75  # mm between samples: about a quarter of a pixel
 _DEPTHS = np.arange(-4.5, 48, _STEP, dtype=np.float32)  # mm from the wall
 _CANDIDATES = _DEPTHS[(_DEPTHS >= 0) & (_DEPTHS <= 39)]
 _ACROSS = (-1.5, 0.0, 1.5)  # mm beside a line, averaged to lower the noise
-_WALL_MM = (50, 300)  # from a small child's to well beyond an adult's
-# The step behind the velum also turns sharply, but is half as long.
-_SHARPEST, _LEAP_MM = np.cos(np.radians(110)), 30
 _BLOCK = 512  # frames at a time, so that they stay in cache
 
 # How far up the step from air to tissue the surface lies. Masks of real speakers take in the
@@ -58,7 +55,7 @@ def trace(
         edge_level: where the surface lies between the air's brightness (0) and the tongue's (1).
     """
     frames = np.asarray(frames)
-    _check_wall(wall, frames.shape[1:], mm_per_pixel)
+    check_wall(wall, frames, mm_per_pixel)
     grid = normal_grid(wall)
     profiles = _sample(frames, grid, mm_per_pixel)
     lit = _shows_a_tongue(profiles)
@@ -70,33 +67,6 @@ def trace(
         rough = np.concatenate([_best_contour(block, steps) for block in blocks])
         distances[lit] = _nearest_edge(profiles, rough, edge_level)
     return Tracing(distances, grid.points(distances / mm_per_pixel))
-
-
-def _check_wall(
-    wall: Float[np.ndarray, "points 2"], image_shape: tuple[int, ...], mm_per_pixel: float
-) -> None:
-    """Stops if the wall or the pixel size cannot belong to frames of this height and width."""
-    height, width = image_shape
-    if not ((wall >= -0.5) & (wall <= (width - 0.5, height - 0.5))).all():
-        raise InputError(
-            f"the wall leaves the {width}x{height} image; give it in pixels of these very frames"
-        )
-    pixels = arc_lengths(wall)[-1]
-    if not _WALL_MM[0] <= pixels * mm_per_pixel <= _WALL_MM[1]:
-        raise InputError(
-            f"at {mm_per_pixel:g} mm per pixel the wall is {pixels * mm_per_pixel:.0f} mm long, "
-            "where an adult's is about 130; check mm_per_pixel, and that the wall was traced on "
-            "frames of this size"
-        )
-    steps = np.diff(wall, axis=0) * mm_per_pixel
-    lengths = np.linalg.norm(steps, axis=1)
-    turns_back = np.sum(steps[:-1] * steps[1:], axis=1) < _SHARPEST * lengths[:-1] * lengths[1:]
-    if (leaps := turns_back & (lengths[1:] > _LEAP_MM)).any():
-        x, y = wall[leaps.argmax() + 2]
-        raise InputError(
-            f"the wall leaps back to {x:g},{y:g}; put its points in order, and mark a point of "
-            "the lips or the velum in a column named part"
-        )
 
 
 def _sample(frames: np.ndarray, grid: Grid, mm_per_pixel: float) -> Profiles:

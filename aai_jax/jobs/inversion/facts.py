@@ -23,6 +23,7 @@ from aai_jax.jobs.inversion.calibration import calibrate
 from aai_jax.jobs.store import Store
 from aai_jax.sweeps import published
 from aai_jax.sweeps.results import DataFacts
+from aai_jax.tongue.wall_checks import check_fit
 from aai_jax.training.loop import TrainState
 from aai_jax.training.runs import RunFolder
 
@@ -40,9 +41,8 @@ def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
     data = store.remember("facts", run.fingerprint, lambda: of_data(corpus, run.fingerprint))
     has_own_wall = config.data.path == corpora.PHANTOM and not corpus.train[0].channels
     wall = shapes.wall or (corpora.PHANTOM if has_own_wall else "")
-    walls = (
-        articulation.open_walls(wall, shapes.mm_per_pixel, list(corpus.speakers)) if wall else {}
-    )
+    sizes = shapes.mm_per_pixel or _stated_sizes(corpus)
+    walls = articulation.open_walls(wall, sizes, list(corpus.speakers)) if wall else {}
     each = {}
     for name, own in corpus.speakers.items():
         each[name] = {
@@ -59,6 +59,7 @@ def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
         if name in walls:
             with naming(name if len(corpus.speakers) > 1 else ""):
                 each[name]["shapes"] = articulation.to_facts(walls[name], own.train)
+                check_fit(walls[name].wall, own.train[0].frames, walls[name].mm_per_pixel)
     shared = {
         "simulated": corpus.simulated,
         "is_usc_timit": data.is_usc_timit,
@@ -69,6 +70,14 @@ def with_speakers(run: RunFolder, corpus: Corpus, store: Store) -> RunFolder:
     if shapes.tongue_run and not any("shapes" in own.facts for own in run.speakers.values()):
         raise InputError("shapes.tongue_run needs shapes.wall and shapes.mm_per_pixel too")
     return run
+
+
+def _stated_sizes(corpus: Corpus) -> float | str:
+    """What the files say of their pixels, in the form of `shapes.mm_per_pixel`."""
+    sizes = {name: own.train[0].mm_per_pixel for name, own in corpus.speakers.items()}
+    if len(set(sizes.values())) == 1:
+        return max(sizes.values())
+    return ",".join(f"{name}={size}" for name, size in sizes.items())
 
 
 def of_trained(
