@@ -31,9 +31,14 @@ class _FolderBuilder(RecordingsBuilder, skip_registration=True):  # type: ignore
         speaker: str = "",
         include: str = "",
         frame_rate: float = 0.0,
+        channel: int = 0,
+        tier: str = "",
         **kwargs: Any,
     ) -> None:
         files = files_in(path, speaker, include)
+        files = dataclasses.replace(
+            files, channel=channel or files.channel, tier=tier or files.tier
+        )
         sources = files.checksums(), files.speaker, files.simulated
         kwargs["config"] = named_after(tfds.core.BuilderConfig("folder"), sources, frame_rate)
         self._files, self._fixed = files.split_by_folder()
@@ -47,8 +52,9 @@ class _FolderBuilder(RecordingsBuilder, skip_registration=True):  # type: ignore
 class RtmriFolder(_FolderBuilder):
     """One speaker's real-time MRI with sound, divided into train, valid and test as a run would."""
 
-    VERSION = tfds.core.Version("1.1.0")
-    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.0.0")]  # Divided by split rule 1.
+    VERSION = tfds.core.Version("1.2.0")
+    # Both took the loudest channel and the pixels as stored. 1.0.0 is divided by split rule 1.
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.1.0"), tfds.core.Version("1.0.0")]
 
     def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         recordings = self.read(self._files, self._fixed, self._frame_rate)
@@ -59,7 +65,8 @@ class RtmriFolder(_FolderBuilder):
 class RtmriRecordings(_FolderBuilder):
     """One speaker's real-time MRI with sound, decoded but not divided. Runs read this."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.2.0")
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.0.0")]
 
     def records(self, _: tfds.download.DownloadManager) -> dict[str, Iterable[Record]]:
         recordings = self.read(self._files, self._fixed, self._frame_rate)

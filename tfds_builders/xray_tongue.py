@@ -26,10 +26,11 @@ class XrayTongue(CachedBuilder):
     or "phantom" for simulated vowels. The other arguments are the `data.*` settings of a run.
     """
 
-    VERSION = tfds.core.Version("1.1.0")
-    # Data that was prepared as 1.0.0 still opens, but TFDS builds only the newest version.
-    SUPPORTED_VERSIONS: ClassVar[list[tfds.core.Version]] = [tfds.core.Version("1.0.0")]
+    VERSION = tfds.core.Version("1.2.0")
+    # Data that was prepared earlier still opens, but TFDS builds only the newest version.
+    SUPPORTED_VERSIONS: ClassVar = [tfds.core.Version("1.1.0"), tfds.core.Version("1.0.0")]
     RELEASE_NOTES: ClassVar[dict[str, str]] = {
+        "1.2.0": "More layouts and label columns are read, and broken contours are left out.",
         "1.1.0": "Grids are fitted on training shapes, the split is even over vowels, and "
         "predicted shapes are skipped.",
         "1.0.0": "The first release.",
@@ -49,6 +50,8 @@ class XrayTongue(CachedBuilder):
         vowels_only: bool = True,
         test_share: float = 0.5,
         seed: int = 0,
+        columns: str = "",
+        parts: str = "",
         **kwargs: Any,
     ) -> None:
         self._seed = seed
@@ -64,6 +67,8 @@ class XrayTongue(CachedBuilder):
                 "lines": lines,
                 "vowels_only": vowels_only,
                 "test_share": test_share,
+                "columns": columns,
+                "parts": parts,
                 "split_rule": 2,
             }
         )
@@ -72,7 +77,8 @@ class XrayTongue(CachedBuilder):
         else:
             identity = [_identity(source) for source in sources_of(self._data)]
         # Every version must hash the same things, or data prepared earlier would not be found.
-        settings = (speaker, vowels_only, lines), seed, test_share
+        hints = [(columns, parts)] if columns or parts else []
+        settings = (speaker, vowels_only, lines), seed, test_share, *hints
         kwargs["config"] = named_after(tfds.core.BuilderConfig("shapes"), identity, settings)
         super().__init__(**kwargs)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from aai_jax.errors import InputError
-from aai_jax.formats.labels import read_labels
+from aai_jax.formats.labels import label_columns, read_labels, tell_columns
 from aai_jax.formats.tables import Table
 
 GRID_COLUMN = r"g ?(\d+)"
@@ -48,6 +48,7 @@ def read_distances(table: Table, scale: float = 1.0, keep_predicted: bool = Fals
     labels = read_labels(table)
     _question_units(table, columns, mm, labels)
     coordinates = [f"{axis}{line + 1}" for line in range(len(columns)) for axis in "xy"]
+    tell_columns(table, label_columns(table).values(), [*columns, *coordinates, "predicted"])
     if not set(coordinates) <= set(table.columns):
         return Distances(mm, labels, None, int(predicted.sum()))
     points = table.numbers(coordinates).reshape(*mm.shape, 2)

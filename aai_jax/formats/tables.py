@@ -50,13 +50,27 @@ class Table:
     def rows(self, chosen: slice | np.ndarray) -> Table:
         return dataclasses.replace(self, cells=self.cells.iloc[chosen])
 
-    def under_header(self, pattern: str) -> Table | None:
+    def under_header(self, pattern: str, roles: str = "") -> Table | None:
         """The rows below the first one with a cell that matches, named by that row; else None.
 
         Names are compared and returned in lower case, with single spaces and no `(unit)`.
+        `roles` renames columns first, as in `with_names`.
         """
-        row = self.header_row(pattern)
-        return None if row is None else self._named_by(row)
+        own = [re.escape(it) for role, it in _roles(roles).items() if re.fullmatch(pattern, role)]
+        row = self.header_row("|".join([pattern, *own]))
+        return None if row is None else self._named_by(row).with_names(roles)
+
+    def with_names(self, roles: str) -> Table:
+        """With `vowel=target`, the column `target` becomes `vowel`. With `vowel=`, none is."""
+        table = self
+        for role, name in _roles(roles).items():
+            if name and name not in self.columns:
+                raise InputError(f"{self.name} has no column {name!r}, only {self.columns}.")
+            cells = table.cells.assign(**{role: self.cells[name] if name else ""})
+            headings = {**table.headings, role: self.headings.get(name, name)}
+            table = Table(self.name, cells, headings)
+        renamed = set(_roles(roles).values()) & set(self.columns) - set(_roles(roles))
+        return dataclasses.replace(table, cells=table.cells.drop(columns=list(renamed)))
 
     def header_row(self, pattern: str) -> int | None:
         # A row of numbers is no header, even if its speaker is called G1.
@@ -115,6 +129,11 @@ class Table:
             )
         return values.reshape(len(self), len(columns))
 
+    def holds_only_numbers(self) -> bool:
+        """Some of which may be missing."""
+        missing = self.cells.map(str.lower).isin(MISSING).to_numpy()
+        return bool((self.is_numeric() | missing).all())
+
     def is_numeric(self) -> Shaped[np.ndarray, "rows columns"]:
         """Which cells hold a number."""
         cells = pd.Series(self.cells.to_numpy().ravel(), dtype="str")
@@ -130,6 +149,13 @@ def name_and_unit(heading: str) -> tuple[str, str]:
 def _column_name(cell: str) -> str:
     """`' G1 (mm)'` and `'g1'` name the same column."""
     return " ".join(name_and_unit(cell)[0].lower().replace("_", " ").split())
+
+
+def _roles(setting: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in setting.split(",") if pair.strip()]
+    if not all(role.strip() and equals for role, equals, _ in pairs):
+        raise InputError(f"data.columns is like vowel=target,contour=image, not {setting!r}")
+    return {_column_name(role): _column_name(name) for role, _, name in pairs}
 
 
 def read_table(path: Path | str) -> Table:

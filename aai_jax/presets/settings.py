@@ -44,6 +44,8 @@ ADDED_SETTINGS = {
         "train.clip_norm": Added(0.0, 0.0),
     },
     "tongue": {
+        "data.columns": Added("", ""),
+        "data.parts": Added("", ""),
         "data.split_rule": Added(1, 2),
         "loss.name": Added("mse", "mse"),
         "train.optimizer": Added("adam", "adam"),

@@ -13,6 +13,8 @@ def tongue() -> ConfigDict:
                 "path": "phantom",  # Or a table, a file of contours, a manifest or a folder.
                 "speaker": "",
                 "include": "",  # A glob over the files of a folder or a manifest.
+                "columns": "",  # Roles for columns of other names: "vowel=target,contour=image".
+                "parts": "",  # DeepLabCut's parts, or AAA's spline, if not named as a tongue.
                 "wall": "",  # For contours. Without one they are measured on a polar fan.
                 "scale": 0.0,  # Millimetres per pixel or other unit; 0: already millimetres.
                 "tongue_length": 0.0,  # Instead of a scale: the paper's 175 or 140 mm.

@@ -129,7 +129,7 @@ def test_a_released_run_that_test_frames_had_warped_is_not_trained(tmp_path, mon
     assert small.contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
+@pytest.mark.parametrize("version", ["1.0.0", "1.1.0", "1.2.0"])
 def test_prepared_data_opens_as_it_was_stored(version, tmp_path, monkeypatch):
     unpack(f"prepared{version}", tmp_path, monkeypatch)
     before, video = small.contents(tmp_path), read_video(Path("simulated.avi")).frames
@@ -142,6 +142,7 @@ def test_prepared_data_opens_as_it_was_stored(version, tmp_path, monkeypatch):
         *range(6, 16)
     ]
     if version != "1.0.0":
-        whole = tfds.data_source("rtmri_recordings", builder_kwargs=path, **options)
+        name = f"rtmri_recordings:{'1.0.0' if version == '1.1.0' else version}"
+        whole = tfds.data_source(name, builder_kwargs=path, **options)
         np.testing.assert_array_equal(whole["recordings"][0]["frames"], video)
     assert small.contents(tmp_path) == before

@@ -211,7 +211,7 @@ def test_the_builder_holds_a_runs_splits_under_the_first_releases_name(tmp_path)
     for split in ("train", "test"):
         stored = [record["distances"] for record in builder.as_data_source(split)]
         np.testing.assert_array_equal(stored, load("phantom").shapes.part(split).mm)
-    assert str(builder.version) == "1.1.0"
+    assert str(builder.version) == "1.2.0"
     assert XrayTongue(data_dir=tmp_path, version="1.0.0").data_dir.endswith(
         "shapes_8ca68de61c6b2799/1.0.0"
     )

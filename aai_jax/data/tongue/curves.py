@@ -14,9 +14,9 @@ _APART = np.abs(np.subtract.outer(*[np.linspace(0, 1, _SAMPLES)] * 2))
 
 def return_point(curve: Float[np.ndarray, "points 2"]) -> int | None:
     """The first point by which the curve has crossed, retraced or closed on itself, if any."""
-    lengths = arc_lengths(curve)
-    if not lengths[-1] > 0:
+    if not np.any(curve != curve[:1]):
         return None
+    lengths = arc_lengths(curve)
     x, y = resample(curve, _SAMPLES).T / lengths[-1]
     gaps = np.hypot(np.subtract.outer(x, x), np.subtract.outer(y, y))
     is_back = np.tril((_APART > _SHORTEST_DETOUR) & (gaps < _NEAREST * _APART)).any(axis=1)

@@ -24,6 +24,7 @@ CONVENTIONS = {
 }
 _LONGEST_LINE_MM = 70.0  # Beyond this a line has passed the tongue and met its far side.
 _COVERAGE = 0.97  # Of the contours, at each line. Asking for all lets one short trace cut the span.
+_LEAST_COVERAGE = 0.5
 _FAN_MARGIN_MM = 3.0  # Room for a tongue that rises higher than those that the fan was fitted to.
 _FAN_DEGREES = 160  # Searched for the span: the usual ends' 120, and 20 more on each side.
 _FAN_QUANTILE = 0.99  # Of the contours' reach, so that a mistracked one does not set the radius.
@@ -32,6 +33,10 @@ _STATIONS = 41  # Trial lines along the wall or fan: about 3 mm apart on a whole
 _FEWEST_STATIONS = 8  # A fifth of them. Contours and a wall that share less are on different axes.
 _LEAST_MOVEMENT_MM = 1e-3  # Tables are rounded to this, so less movement shows no direction.
 _SCALE_TOLERANCE = 0.05  # Lines whose units differ by more than this were not traced on one image.
+
+
+class TooShortError(InputError):
+    """A fault of one speaker's tracing, which no setting mends."""
 
 
 class Geometry(NamedTuple):
@@ -173,9 +178,20 @@ def _over_observed_span(
     """Lays the lines over the longest stretch in which nearly every contour was seen."""
     stations = np.linspace(0.02, 0.98, _STATIONS)
     trial = lay(len(stations), (stations[0], stations[-1]))
-    coverage = np.mean(~np.isnan(trial.measure(contours)), axis=0)
-    covered = np.flatnonzero(coverage >= max(0.5, _COVERAGE * coverage.max()))
-    longest = max(np.split(covered, np.flatnonzero(np.diff(covered) > 1) + 1), key=len)
+    is_seen = ~np.isnan(trial.measure(contours))
+    coverage = is_seen.mean(axis=0)
+
+    def stretch(share: float) -> np.ndarray:
+        covered = np.flatnonzero(coverage >= max(_LEAST_COVERAGE, share * coverage.max()))
+        return max(np.split(covered, np.flatnonzero(np.diff(covered) > 1) + 1), key=len)
+
+    longest = stretch(_COVERAGE)
+    if len(longest) < _FEWEST_STATIONS:  # Many end early. Give those up, and keep most of the rest.
+        enough = max(_FEWEST_STATIONS, 0.7 * np.median(is_seen.sum(axis=1)))
+        stretches = list(map(stretch, np.linspace(_COVERAGE, _LEAST_COVERAGE, 10)))
+        longest = next((it for it in stretches if len(it) >= enough), stretches[-1])
     if len(longest) < _FEWEST_STATIONS:
-        raise InputError("the contours hardly lie under the wall; trace both on the same axes.")
+        if trial.convention == "wall":
+            raise InputError("the contours hardly lie under the wall; trace both on the same axes.")
+        raise TooShortError("its contours have too little of the tongue in common to be measured.")
     return lay(lines, (stations[longest[0]], stations[longest[-1]]))

@@ -67,7 +67,8 @@ def phantom_shapes(lines: int = LINES) -> ShapeCorpus:
 
 
 def _read(data: ConfigDict, rule: int) -> Tabulated | Traced:
-    read = read_shapes(sources_of(data), Choice(data.speaker, data.vowels_only, data.lines), rule)
+    choice = Choice(data.speaker, data.vowels_only, data.lines, data.columns, data.parts)
+    read = read_shapes(sources_of(data), choice, rule)
     if isinstance(read, Tabulated) and data.lines not in (LINES, read.mm.shape[1]):
         raise InputError(
             f"{read.sources[0].path} has {read.mm.shape[1]} grid lines; data.lines={data.lines} "

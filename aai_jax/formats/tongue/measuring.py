@@ -99,10 +99,15 @@ def _measure_contours(
             if earlier and earlier.convention in ("wall", "fan"):
                 laid = earlier
             elif use_walls and source.setup.wall:
-                wall = read_palate(Path(source.setup.wall)) * to_mm
+                wall = read_palate(Path(source.setup.wall), source.setup.has_scale) * to_mm
                 laid = geometry.along_wall(wall, contours * to_mm, lines)
             else:
                 laid = geometry.polar_fan(contours * to_mm, lines)
+        except geometry.TooShortError as error:
+            if usable["speaker"].nunique() == 1:
+                raise InputError(f"{source.path}: {error}") from error
+            notes.append(f"{source.name} is left out: {error}")
+            continue
         except InputError as error:
             raise InputError(f"{source.path}: {error}") from error
         notes.append(

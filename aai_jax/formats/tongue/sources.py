@@ -35,6 +35,10 @@ class Setup:
         if not (self.scale >= 0 and self.tongue_length >= 0) or (self.scale and self.tongue_length):
             raise InputError("Give a positive scale or a positive tongue length, but not both.")
 
+    @property
+    def has_scale(self) -> bool:
+        return bool(self.scale or self.tongue_length)
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:
