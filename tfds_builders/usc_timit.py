@@ -1,12 +1,13 @@
 """USC-TIMIT: `tfds.data_source("usc_timit/m1", builder_kwargs={"path": "USC-TIMIT.zip"})`."""
 
 import dataclasses
-import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
 
+import filelock
 import numpy as np
 import tensorflow_datasets as tfds
 
@@ -30,6 +31,7 @@ from tfds_builders.records import (
 
 URL = "https://zenodo.org/api/records/19422914/files/USC-TIMIT.zip/content"
 ZIP_NAME = "USC-TIMIT.zip"
+TIMEOUT, RETRIES = 20, 3  # Seconds of silence from the server, and further attempts.
 SPEAKERS = tuple(f"{sex}{number}" for sex in "fm" for number in range(1, 6))
 
 
@@ -151,15 +153,22 @@ def find_in(folder: Path, speaker: str) -> Path | None:
 
 
 def download() -> Path:
-    """Fetches the zip into the manual folder, where later runs find it."""
+    """Fetches the zip into the manual folder, where later runs find it. It can resume."""
+    import gdown
+
     target = manual_dir() / ZIP_NAME
-    manager = tfds.download.DownloadManager(
-        download_dir=target.parents[1], dataset_name="usc_timit"
-    )
+    target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        fetched = manager.download(URL)
-    except (tfds.download.DownloadError, OSError) as error:
-        raise InputError(f"cannot download {URL} ({error}); put it at {target} by hand") from error
-    target.parent.mkdir(exist_ok=True)
-    shutil.move(fetched, target)
+        with filelock.FileLock(target.with_name(f".{ZIP_NAME}.lock")):
+            gdown.download(
+                URL, str(target), use_cookies=False, resume=True, timeout=TIMEOUT, retries=RETRIES
+            )
+    except (gdown.exceptions.DownloadError, OSError) as error:
+        raise InputError(
+            f"cannot download {URL} ({error}); run the command again to go on from where it "
+            f"stopped, or put the file at {target}"
+        ) from error
+    if not zipfile.is_zipfile(target):
+        target.unlink()
+        raise InputError(f"{URL} gave no zip file; fetch it in a browser, and put it at {target}")
     return target

@@ -5,6 +5,7 @@ import functools
 import inspect
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -42,6 +43,10 @@ class FrontEnd:
     def __call__(self, audio: Audio, frame_rate: float, level_db: float = 0.0) -> Features:
         """`level_db` is the clip's level above the speaker's speech, as `LevelModel` tells it."""
         raise NotImplementedError
+
+    def pinned(self) -> dict[str, str]:
+        """Settings that give this very front end on any machine, where the config's may not."""
+        return {}
 
     def least_scale(self, frame_rate: float, columns: int) -> Columns:
         """The smallest standard deviation by which each column may be divided."""
@@ -147,6 +152,10 @@ class EncoderAndMel(LogMel):
     def __call__(self, audio: Audio, frame_rate: float, level_db: float = 0.0) -> Features:
         mel = super().__call__(audio, frame_rate, level_db)
         return np.hstack([self._encode(audio, SAMPLE_RATE, frame_rate), mel])
+
+    def pinned(self) -> dict[str, str]:
+        source = self._encode.source
+        return {} if Path(source).expanduser().is_dir() else {"encoder": source}
 
     def projection(
         self, standardised: Features, frame_rate: float, axes: int

@@ -41,7 +41,7 @@ class Fitted(NamedTuple):
     def from_checkpoint(cls, run: RunFolder, arrays: Mapping[str, Any]) -> "Fitted":
         stored = _arrays_of_speakers(arrays)
         speakers = [Constants.from_checkpoint(stored[str(index)]) for index in range(len(stored))]
-        settings = run.config.features.to_dict()
+        settings = run.config.features.to_dict() | run.facts.get("pinned_features", {})
         if (run.path / "encoder").is_dir():  # An export carries an encoder that was a local folder.
             settings["encoder"] = str(run.path / "encoder")
         analyser = Analyser(

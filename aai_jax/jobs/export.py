@@ -28,7 +28,7 @@ _PRIVATE_SETTINGS = {
     "shapes": ("wall", "tongue_run"),
 }
 _PRIVATE_FACTS = ("source", "trained_on", "start_cautions")
-_ENCODER_FILES = ("config.json", "*.safetensors", "*.index.json", "pytorch_model.bin")
+_ENCODER_FILES = ("config.json", "*.safetensors", "*.index.json", "pytorch_model*.bin")
 _EXPORT_FILES = {"config.json", "checkpoints", "encoder", SPEAKERS, TONGUE_FOLDER}
 
 

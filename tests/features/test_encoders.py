@@ -10,10 +10,12 @@ import soxr
 import torch
 import transformers
 
+import aai_jax
 from aai_jax import features, phantom
 from aai_jax.errors import InputError
 from aai_jax.features import encoders
 from aai_jax.features.encoders.encoder import OVERLAP, PIECE, _encode
+from tests import small
 
 RATE, HOP = 16000, 320
 TINY = {
@@ -119,6 +121,16 @@ def test_a_pickle_may_hold_only_tensors(without_weights):
         encoders.load(without_weights, 1)
 
 
+def test_a_sharded_checkpoint_is_read(tmp_path, encoder):
+    save_tiny(tmp_path / "whole").save_pretrained(tmp_path, max_shard_size="8KB")
+    first, _, *_ = sorted(tmp_path.glob("*.safetensors"))
+    sharded = encoders.load(tmp_path, 1, dtype="float32")
+    np.testing.assert_array_equal(sharded(ONE_PIECE, RATE), encoder(ONE_PIECE, RATE))
+    first.unlink()
+    with pytest.raises(InputError, match=f"has no {first.name}"):
+        encoders.load(tmp_path, 1)
+
+
 def test_a_repository_with_only_a_pytorch_file_is_fetched_once(monkeypatch, tmp_path):
     torch.save(save_tiny(tmp_path).state_dict(), tmp_path / "pytorch_model.bin")
     cache, requests = {}, []
@@ -127,16 +139,41 @@ def test_a_repository_with_only_a_pytorch_file_is_fetched_once(monkeypatch, tmp_
         def __init__(self):
             pass
 
-    def download(repository, name):
+    def download(repository, name, revision):
         requests.append(name)
         if name == "model.safetensors":
             raise Missing
         return cache.setdefault(name, str(tmp_path / name))
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda _, name: cache.get(name))
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda _, it, **__: cache.get(it)
+    )
     assert encoders.load("lab/model", 1).dim == encoders.load("lab/model", 1).dim == 16
     assert requests == ["config.json", "model.safetensors", "pytorch_model.bin"]
+
+
+@pytest.mark.slow
+def test_an_export_keeps_the_revision_that_it_was_trained_with(monkeypatch, tmp_path):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    repository = tmp_path / "models--lab--model"
+
+    def publish(commit, **settings):
+        save_tiny(repository / "snapshots" / commit, **settings)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs" / "main").write_text(commit)
+
+    publish("a" * 40)
+    config, audio = small.ridge(), small.recording(0).audio[:20_000]
+    config.features.update(name="encoder", encoder="lab/model", layers=(1,))
+    config.encoder_axes = 4
+    run = aai_jax.train(config, tmp_path / "run", data=small.corpus(), report=False)
+    aai_jax.export(run, tmp_path / "export")
+    publish("b" * 40, hidden_size=8)
+    assert encoders.load("lab/model", 1).dim == 8
+    found = aai_jax.load(tmp_path / "export").predict(audio, 20_000)
+    np.testing.assert_allclose(found, run.model.predict(audio, 20_000), atol=1e-5)
 
 
 def test_says_what_is_wrong_with_a_model(folder, without_weights, monkeypatch):

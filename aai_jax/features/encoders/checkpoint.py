@@ -18,7 +18,8 @@ from aai_jax.errors import InputError
 from aai_jax.features.encoders.network import Architecture
 from aai_jax.features.encoders.torch_file import Tensors, torch_tensors
 
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_WHOLE_FILES = ("model.safetensors", "pytorch_model.bin")
+_WEIGHT_FILES = (*_WHOLE_FILES, *(f"{name}.index.json" for name in _WHOLE_FILES))
 _FAMILIES = ("wav2vec2", "hubert", "wavlm")
 # Settings of which only the usual value is implemented.
 _USUAL = {
@@ -31,6 +32,17 @@ _NEW_NAMES = {
     "weight_g": "parametrizations.weight.original0",
     "weight_v": "parametrizations.weight.original1",
 }
+
+
+def pinned(source: str) -> str:
+    """`name@commit` for a model on the Hub, which means the same weights on every machine.
+
+    A name may end in a revision of its own. A folder stays as it is.
+    """
+    if Path(source).expanduser().is_dir():
+        return source
+    # The cache keeps each file in a folder that is named after its commit.
+    return f"{source.partition('@')[0]}@{_find(source, ('config.json',)).parent.name}"
 
 
 def read_architecture(source: str) -> Architecture:
@@ -54,7 +66,10 @@ def read_architecture(source: str) -> Architecture:
 def read_parameters(source: str, family: str, wanted: Any) -> Any:
     """Fills `wanted`, a tree of shapes whose paths spell the checkpoint's names."""
     path = _find(source, _WEIGHT_FILES)
-    with _open_tensors(path) as stored:
+    with contextlib.ExitStack() as files:
+        stored: Tensors = {}
+        for shard in _shards(source, path):
+            stored |= files.enter_context(_open_tensors(shard))
         # A model that was saved with a head, for recognition say, keeps the encoder under a prefix.
         tensors: Tensors = {key.removeprefix(f"{family}."): read for key, read in stored.items()}
 
@@ -66,6 +81,17 @@ def read_parameters(source: str, family: str, wanted: Any) -> Any:
             return jax.device_put(tensor.astype(leaf.dtype, order="C"))
 
         return jax.tree.map_with_path(fill, wanted)
+
+
+def _shards(source: str, path: Path) -> list[Path]:
+    """A large model is saved in several files, which an index lists."""
+    if path.suffix != ".json":
+        return [path]
+    try:
+        names = {Path(name).name for name in json.loads(path.read_bytes())["weight_map"].values()}
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{path} is not an index of weights: {error!r}") from error
+    return [_find(source, (name,)) for name in sorted(names)]
 
 
 def _tensor(tensors: Tensors, name: str) -> np.ndarray | None:
@@ -107,20 +133,25 @@ def _find(source: str, names: tuple[str, ...]) -> Path:
     else:
         found = _from_hub(source, names)
     if found is None:
-        raise InputError(f"{source} has no {' or '.join(names)}; is it a Hugging Face model?")
+        raise InputError(
+            f"{source} has no {' or '.join(names[:2])}; is it a whole Hugging Face model?"
+        )
     return found
 
 
 def _from_hub(source: str, names: tuple[str, ...]) -> Path | None:
     import huggingface_hub as hub  # Slow to import, and a folder does without it.
 
+    repository, _, given = source.partition("@")
+    revision = given or None
     try:
         for name in names:
-            if isinstance(cached := hub.try_to_load_from_cache(source, name), str):
+            cached = hub.try_to_load_from_cache(repository, name, revision=revision)
+            if isinstance(cached, str):
                 return Path(cached)
         for name in names:
             with contextlib.suppress(hub.errors.RemoteEntryNotFoundError):
-                return Path(hub.hf_hub_download(source, name))
+                return Path(hub.hf_hub_download(repository, name, revision=revision))
     except (OSError, hub.errors.HFValidationError) as error:
         raise InputError(
             f"{source} is not a folder, and could not be fetched from Hugging Face"

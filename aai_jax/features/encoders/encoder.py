@@ -35,6 +35,7 @@ class Encoder:
 
     network: Network
     parameters: Any = dataclasses.field(repr=False)
+    source: str = ""  # A folder, or `name@commit`. `load` gives these very weights for it.
 
     @property
     def dim(self) -> int:
@@ -101,11 +102,11 @@ def load(
 ) -> Encoder:
     """Reads as much of a wav2vec 2.0, HuBERT or WavLM model as `layers` needs.
 
-    A name on Hugging Face is downloaded once; after that the network is not touched. Layer n is
-    the output of the n-th transformer layer, `hidden_states[n]` in `transformers`. `dtype` is that
-    of the operands of matrix products; sums are always float32.
+    A name on Hugging Face, or `name@revision`, is downloaded once; after that the network is not
+    touched. Layer n is the output of the n-th transformer layer, `hidden_states[n]` in
+    `transformers`. `dtype` is that of the operands of matrix products; sums are always float32.
     """
-    source, layers = str(name_or_folder), tuple(np.ravel(layers).tolist())
+    source, layers = checkpoint.pinned(str(name_or_folder)), tuple(np.ravel(layers).tolist())
     shape = checkpoint.read_architecture(source)
     depth = shape.num_hidden_layers
     if not layers or not all(isinstance(n, int) and 0 <= n <= depth for n in layers):
@@ -113,7 +114,7 @@ def load(
     network = Network(shape, layers, jnp.dtype(dtype))
     sound = jax.ShapeDtypeStruct((shape.samples(PIECE),), jnp.float32)
     wanted = jax.eval_shape(lambda sound: network.init(jax.random.key(0), sound), sound)["params"]
-    return Encoder(network, checkpoint.read_parameters(source, shape.model_type, wanted))
+    return Encoder(network, checkpoint.read_parameters(source, shape.model_type, wanted), source)
 
 
 @functools.partial(jax.jit, static_argnums=0)

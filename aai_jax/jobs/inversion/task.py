@@ -101,6 +101,7 @@ def set_up(run: RunFolder, corpus: Corpus, parts: OwnParts, store: Store) -> Job
     )
     state, data = fitting.set_up(config, problem, parts.loss, parts.optimizer)
     run = run.with_facts({"step_rate": analyser.rate, "fills_pauses": analyser.fills_pauses})
+    run = run.with_facts({"pinned_features": analyser.front_end.pinned()})
     run = run.with_facts(facts.of_hardware(network, state))
     run = run.with_optimizer(parts.optimizer, state.params)
 
