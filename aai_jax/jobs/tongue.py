@@ -69,6 +69,7 @@ def train(run: RunFolder, corpus: ShapeCorpus, parts: OwnParts, _store: Store) -
     facts = trial.statistics.to_facts() | {
         "simulated": corpus.simulated,
         "test_set": corpus.test.fingerprint(),
+        "mean_vowels": trial.statistics.mean_vowels(corpus.shapes),  # Only to label drawings.
         "geometry": {name: laid.to_json() for name, laid in corpus.geometry.items()},
     }
     run = run.with_facts(facts).with_optimizer(parts.optimizer, state.params)
@@ -95,7 +96,8 @@ def evaluate(run: RunFolder, data: Any, network: modules.Choice | None) -> Resul
     else:
         chosen = dataclasses.replace(data, shapes=data.test or data.shapes)
         corpus = _as_test(chosen, model, "the corpus")
-    return _announced(Results.of(model, corpus, run.config.model.name))
+    source = data if isinstance(data, Path) else corpus.settings.get("path", "")
+    return _announced(_results(run, model, corpus, source))
 
 
 def write_scores(results: Results, out: Path) -> None:
@@ -131,13 +133,19 @@ def _source_of(run: RunFolder) -> str:
 
 
 def _score_own(run: RunFolder, model: TongueModel, corpus: ShapeCorpus) -> Results:
-    results = Results.of(model, corpus, run.config.model.name)
+    results = _results(run, model, corpus, run.config.data.path)
     return _announced(results.compared(run.config) if run.config.compare.enabled else results)
 
 
+def _results(
+    run: RunFolder, model: TongueModel, corpus: ShapeCorpus, source: str | Path
+) -> Results:
+    data = Path(source).resolve().name if source else "shapes given in Python"
+    return Results.of(model, corpus, run.config.model.name, data, run.path.resolve().name)
+
+
 def _announced(results: Results) -> Results:
-    ours, pca = (results.scores[name]["rmse_mm"] for name in ("test", "pca"))
-    log.info("Test RMSE %.2f mm; PCA's is %.2f mm.", ours, pca)
+    log.info("%s", results.verdict)
     return results
 
 

@@ -2,15 +2,20 @@
 
 import contextlib
 import io
+import itertools
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from cycler import cycler
+from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
+from scipy.spatial import distance
 
 from aai_jax.data.speakers import listed
 from aai_jax.formats.files import atomic_write
@@ -28,6 +33,18 @@ _NO_DATE: dict[str, dict[str, Any]] = {
     "svg": {"Date": None},
     "png": {},
 }
+
+
+def distinct_colours(count: int) -> list[str]:
+    """COLOURS, and then always the colour that is farthest from white, grey and those before it."""
+    levels = np.linspace(0.1, 0.9, max(7, math.ceil((2 * count) ** (1 / 3))))
+    cube = np.array(list(itertools.product(levels, repeat=3)))
+    cube = cube[cube @ (0.3, 0.6, 0.1) < 0.72]  # Lighter ones do not show on paper.
+    colours = list(COLOURS[:count])
+    while len(colours) < count:
+        taken = to_rgba_array([*colours, GREY, "white"])[:, :3]
+        colours.append(to_hex(cube[distance.cdist(cube, taken).min(axis=1).argmax()]))
+    return colours
 
 
 @contextlib.contextmanager

@@ -1,24 +1,33 @@
 """The second paper's Figures 4, 5 and 6."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
+from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from aai_jax.data.tongue.shapes import Shapes
-from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, styled
+from aai_jax.reports.point_labels import is_wide, label_points
+from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, distinct_colours, styled
 from aai_jax.tongue.model import TongueModel
-from aai_jax.tongue.scoring import Errors
+from aai_jax.tongue.scoring import Codes, Errors
 
-_MARKERS = "os^Dv"
+Looks = Mapping[str, dict[str, Any]]  # Each vowel's colour and marker.
+
+_MARKERS = "os^DvP<X>"
+_HEIGHT = "low – high (mm)"
+_MOST_SPEAKERS = 12  # With panels of their own. More would not fit on a page.
+_MOST_DOTS, _FEWEST_DOTS = 3000, 150  # For all speakers, and for each.
 
 
 def vowel_colours(vowels: np.ndarray) -> dict[str, str]:
     named = sorted(set(vowels.tolist()) - {""})
-    return dict(zip(named, itertools.cycle(COLOURS))) | {"": GREY}
+    return dict(zip(named, distinct_colours(len(named)), strict=True)) | {"": GREY}
 
 
 @styled()
@@ -30,8 +39,8 @@ def error_ranges(errors: Mapping[str, Sequence[Errors]], widest: float) -> Figur
         _range(correlation, row, np.array([each.pcc for each in seeds]))
         _range(rmse, row, np.array([each.rmse_mm for each in seeds]))
     correlation.set_yticks(range(len(errors)), list(errors))
-    correlation.set(xlabel="PCC", ylim=(len(errors) - 0.5, -0.5))
-    rmse.set(xlabel="RMSE (mm)", xlim=(0, None))
+    correlation.set(xlabel="PCC (higher is better)", ylim=(len(errors) - 0.5, -0.5))
+    rmse.set(xlabel="RMSE (mm, lower is better)", xlim=(0, None))
     paper_scale = rmse.secondary_xaxis("top", (lambda mm: mm / widest, lambda x: x * widest))
     paper_scale.set_xlabel("RMSE on the paper's 0–1 scale")
     return figure
@@ -49,24 +58,76 @@ def _range(axes: Axes, row: int, values: np.ndarray) -> None:
 
 @styled()
 def vowel_maps(models: Mapping[str, TongueModel], shapes: Shapes) -> Figure:
-    """Figure 6: every shape on each model's map. Training shapes are hollow."""
-    figure = Figure(figsize=(PAGE_WIDTH, 0.3 + PAGE_WIDTH / max(len(models), 2.3)))
-    panels = figure.subplots(1, len(models), squeeze=False)[0]
-    vowels, is_test = shapes.vowels, (shapes.labels["split"] == "test").to_numpy()
-    styles = list(zip(vowel_colours(vowels).items(), itertools.cycle(_MARKERS)))
-    outline = [patheffects.withStroke(linewidth=2.5, foreground="white")]
-    for axes, (title, model) in zip(panels, models.items(), strict=True):
-        codes = model.meeting(shapes).encode(shapes.mm, shapes.speakers)
-        for (vowel, colour), marker in styles:
-            own = vowels == vowel
-            look = {"color": colour, "markersize": 3, "markeredgewidth": 0.5, "alpha": 0.8}
-            axes.plot(*codes[own & ~is_test].T, marker, fillstyle="none", **look)
-            axes.plot(*codes[own & is_test].T, marker, **look)
-            if vowel and own.any():
-                x, y = np.median(codes[own], axis=0)
-                axes.annotate(vowel, (x, y), (4, 4), textcoords="offset points", weight="bold",
-                              path_effects=outline)  # fmt: skip
-        axes.set(title=title, xlabel="front – back (mm)")
+    """Figure 6: the shapes on each model's map, and then each speaker's on the last model's."""
+    colours = vowel_colours(shapes.vowels)
+    markers = dict(zip(colours, itertools.cycle(_MARKERS)))
+    looks = {vowel: {"color": colours[vowel], "marker": markers[vowel]} for vowel in colours}
+    speakers = np.unique(shapes.speakers).tolist()
+    speakers = speakers[:_MOST_SPEAKERS] if len(speakers) > 1 else []
+    across = 4 if len(speakers) in (4, 7, 8) or len(speakers) > 9 else 3
+    down = math.ceil(len(speakers) / across)
+    keys, key_columns = _keys(looks, has_unlabelled="" in shapes.vowels)
+    heights = [0.3 + PAGE_WIDTH / max(len(models), 2.3), *[0.2 + PAGE_WIDTH / across] * down]
+    figure = Figure((PAGE_WIDTH, sum(heights) + 0.1 + 0.17 * math.ceil(len(keys) / key_columns)))
+    figure.legend(
+        handles=keys,
+        loc="outside lower center",
+        ncols=key_columns,
+        columnspacing=1,
+        handletextpad=0,
+    )
+    rows = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+
+    pooled = rows[0].subplots(1, len(models), squeeze=False)[0]
+    for axes, (title, model) in zip(pooled, models.items(), strict=True):
+        _vowel_map(axes, title, model.meeting(shapes), shapes, looks)
         axes.set_aspect("equal", adjustable="datalim")
-    panels[0].set_ylabel("low – high (mm)")
+    pooled[0].set_ylabel(_HEIGHT)
+
+    model = [*models.values()][-1].meeting(shapes)
+    codes = model.encode(shapes.mm, shapes.speakers)
+    (left, bottom), side = square_around(codes, model.statistics.spread)
+    for index, name in enumerate(speakers):
+        axes = rows[1 + index // across].add_subplot(1, across, 1 + index % across)
+        _vowel_map(axes, name, model, shapes.where(shapes.speakers == name), looks)
+        axes.set(xlim=(left, left + side), ylim=(bottom, bottom + side), aspect="equal")
+        axes.set_ylabel("" if index % across else _HEIGHT)
     return figure
+
+
+def square_around(codes: Codes, least_side: float) -> tuple[Float[np.ndarray, "2"], float]:
+    """The lower left corner and the side of a square that holds the codes, with a margin."""
+    side = 1.2 * max(float(np.ptp(codes, axis=0).max()), least_side)
+    return (codes.min(axis=0) + codes.max(axis=0) - side) / 2, side
+
+
+def thinned(shapes: Shapes) -> Shapes:
+    """As many as a map can show, shared evenly among the speakers."""
+    mixed = shapes.labels.sample(frac=1, random_state=0).groupby("speaker")
+    turns = mixed.cumcount().sort_index().to_numpy()
+    return shapes.where(turns < max(_MOST_DOTS // mixed.ngroups, _FEWEST_DOTS))
+
+
+def _vowel_map(axes: Axes, title: str, model: TongueModel, shapes: Shapes, looks: Looks) -> None:
+    shown = thinned(shapes)
+    codes, vowels = model.encode(shown.mm, shown.speakers), shown.vowels
+    is_test = (shown.labels["split"] == "test").to_numpy()
+    small = {"linestyle": "", "markersize": 3, "markeredgewidth": 0.5, "alpha": 0.8}
+    for vowel in np.unique(vowels):
+        axes.plot(*codes[(vowels == vowel) & ~is_test].T, fillstyle="none", **small, **looks[vowel])
+        axes.plot(*codes[(vowels == vowel) & is_test].T, **small, **looks[vowel])
+    label_points(axes, model.labels(shapes))
+    axes.set(title=title, xlabel="front – back (mm)")
+
+
+def _keys(looks: Looks, has_unlabelled: bool) -> tuple[list[Line2D], int]:
+    """The legend's entries, and how many columns of them fit across the page."""
+    named = [
+        (vowel or "no label", look) for vowel, look in looks.items() if vowel or has_unlabelled
+    ]
+    black = {"color": "black", "marker": "o"}
+    named += [("test", black), ("training", black | {"fillstyle": "none"})]
+    keys = [Line2D([], [], linestyle="", markersize=4, label=name, **look) for name, look in named]
+    # A Chinese character may have to be spelt out, in seven letters.
+    letters = max(sum(7 if is_wide(it) else 1 for it in name) for name, _ in named)
+    return keys, max(1, min(len(keys), int(PAGE_WIDTH / (0.36 + 0.06 * letters))))

@@ -82,6 +82,11 @@ class Statistics:
     def centre(self, shapes: Shapes) -> Float[np.ndarray, "shapes lines"]:
         return shapes.mm - self.meeting(shapes).anatomy(shapes.speakers)
 
+    def mean_vowels(self, shapes: Shapes) -> dict[str, Float[np.ndarray, " lines"]]:
+        """As `vowel_means`, of any shapes."""
+        means = _means(self.centre(shapes), shapes.vowels)
+        return {name: mean for name, mean in means.items() if name}
+
     def to_checkpoint(self) -> dict[str, PyTree]:
         """The numbers. Their names are `to_facts`, since a checkpoint holds no text."""
         means = [self.mean, *self.speaker_means.values(), *self.vowel_means.values()]
@@ -170,8 +175,15 @@ class TongueModel:
     plot has front on the left and high at the top. Both are about millimetres of tongue movement.
     """
 
-    def __init__(self, coder: Coder, statistics: Statistics, geometry: dict[str, Geometry]) -> None:
+    def __init__(
+        self,
+        coder: Coder,
+        statistics: Statistics,
+        geometry: dict[str, Geometry],
+        mean_vowels: Mapping[str, ArrayLike | list[float]] | None = None,
+    ) -> None:
         self.coder, self.statistics, self.geometry = coder, statistics, geometry
+        self._mean_vowels = mean_vowels or statistics.vowel_means
         # A network's own axes are arbitrary. Turn, flip and scale them to agree with PCA's, which
         # are anatomical, on a ring of shapes around the mean.
         angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -188,7 +200,7 @@ class TongueModel:
         module = build_network(run.config, len(statistics.mean), network)
         coder = Network(module, best["params"], statistics, best.get("collections"))
         geometry = {name: Geometry.from_json(laid) for name, laid in run.facts["geometry"].items()}
-        return cls(coder, statistics, geometry)
+        return cls(coder, statistics, geometry, run.facts.get("mean_vowels"))  # Older runs lack it.
 
     def __repr__(self) -> str:
         return f"TongueModel({self.lines} lines, speakers {self.speakers})"
@@ -204,8 +216,21 @@ class TongueModel:
     @property
     def vowels(self) -> dict[str, Float[np.ndarray, "2"]]:
         """Where each vowel's mean training shape lies on the map."""
-        means = self.statistics.vowel_means
-        return {name: self.encode(self.statistics.mean + mean) for name, mean in means.items()}
+        return self._placed(self.statistics.vowel_means)
+
+    def labels(self, shapes: Shapes | None = None) -> dict[str, Float[np.ndarray, "2"]]:
+        """Where a drawing of the map writes each vowel: at its mean among these shapes.
+
+        By default they are all the run's shapes, since a vowel may have had only one or two
+        training tokens. So nothing is scored against these places.
+        """
+        return self._placed(
+            self._mean_vowels if shapes is None else self.statistics.mean_vowels(shapes)
+        )
+
+    def _placed(self, centred: Mapping[str, Any]) -> dict[str, Float[np.ndarray, "2"]]:
+        means = self.statistics.mean + np.reshape(list(centred.values()), (-1, self.lines))
+        return dict(zip(centred, self.encode(means), strict=True))
 
     def encode(self, mm: ArrayLike, speaker: Speaker = None) -> Float[np.ndarray, "*shapes 2"]:
         """Distances `[..., lines]` to codes `[..., 2]`. A shape with a NaN gives NaNs.
