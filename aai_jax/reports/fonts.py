@@ -18,6 +18,7 @@ def add_fallbacks(figure: Figure) -> set[str]:
         for character in _lacking(text):
             if family := _family_with(character):
                 text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), family])))
+                text.set_fontweight("normal")  # The font may have no bold.
             else:
                 undrawable.add(character)
     return undrawable

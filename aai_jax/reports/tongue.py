@@ -110,7 +110,7 @@ def _written(
     vowels: list[str], places: Float[np.ndarray, "vowels 2"], colours: dict[str, str]
 ) -> list[dict[str, Any]]:
     """Each vowel's place, and where its label is written, if there is room for it."""
-    ems = [(sum(1 if is_wide(it) else 0.8 for it in vowel), 1.0) for vowel in vowels]
+    ems = [(sum(1 if is_wide(it) else 0.9 for it in vowel), 1.0) for vowel in vowels]
     centres = spread_out(places, _LABEL_SIZE * np.reshape(ems, (-1, 2)), Bbox([[0, 5], [100, 95]]))
     return [
         {"name": vowel, "colour": colours[vowel], "place": place.tolist(), "label": centre}

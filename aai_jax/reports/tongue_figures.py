@@ -21,7 +21,7 @@ Looks = Mapping[str, dict[str, Any]]  # Each vowel's colour and marker.
 
 _MARKERS = "os^DvP<X>"
 _HEIGHT = "low – high (mm)"
-_MOST_SPEAKERS = 12  # With panels of their own. More would not fit on a page.
+_MOST_ACROSS, _MOST_SPEAKERS = 4, 12  # With panels of their own. More would not fit on a page.
 _MOST_DOTS, _FEWEST_DOTS = 3000, 150  # For all speakers, and for each.
 
 
@@ -64,10 +64,13 @@ def vowel_maps(models: Mapping[str, TongueModel], shapes: Shapes) -> Figure:
     looks = {vowel: {"color": colours[vowel], "marker": markers[vowel]} for vowel in colours}
     speakers = np.unique(shapes.speakers).tolist()
     speakers = speakers[:_MOST_SPEAKERS] if len(speakers) > 1 else []
-    across = 4 if len(speakers) in (4, 7, 8) or len(speakers) > 9 else 3
-    down = math.ceil(len(speakers) / across)
+    down = math.ceil(len(speakers) / _MOST_ACROSS)
+    across = math.ceil(len(speakers) / down) if speakers else 0
     keys, key_columns = _keys(looks, has_unlabelled="" in shapes.vowels)
-    heights = [0.3 + PAGE_WIDTH / max(len(models), 2.3), *[0.2 + PAGE_WIDTH / across] * down]
+    heights = [
+        0.3 + PAGE_WIDTH / max(len(models), 2.3),
+        *[0.25 + PAGE_WIDTH / max(across, 3)] * down,
+    ]
     figure = Figure((PAGE_WIDTH, sum(heights) + 0.1 + 0.17 * math.ceil(len(keys) / key_columns)))
     figure.legend(
         handles=keys,
@@ -81,16 +84,16 @@ def vowel_maps(models: Mapping[str, TongueModel], shapes: Shapes) -> Figure:
     pooled = rows[0].subplots(1, len(models), squeeze=False)[0]
     for axes, (title, model) in zip(pooled, models.items(), strict=True):
         _vowel_map(axes, title, model.meeting(shapes), shapes, looks)
-        axes.set_aspect("equal", adjustable="datalim")
     pooled[0].set_ylabel(_HEIGHT)
 
     model = [*models.values()][-1].meeting(shapes)
     codes = model.encode(shapes.mm, shapes.speakers)
-    (left, bottom), side = square_around(codes, model.statistics.spread)
+    corner, side = square_around(codes, model.statistics.spread)
     for index, name in enumerate(speakers):
         axes = rows[1 + index // across].add_subplot(1, across, 1 + index % across)
         _vowel_map(axes, name, model, shapes.where(shapes.speakers == name), looks)
-        axes.set(xlim=(left, left + side), ylim=(bottom, bottom + side), aspect="equal")
+        axes.update_datalim([corner, corner + side])  # So that all have one scale.
+        axes.margins(0)
         axes.set_ylabel("" if index % across else _HEIGHT)
     return figure
 
@@ -118,6 +121,7 @@ def _vowel_map(axes: Axes, title: str, model: TongueModel, shapes: Shapes, looks
         axes.plot(*codes[(vowels == vowel) & is_test].T, **small, **looks[vowel])
     label_points(axes, model.labels(shapes))
     axes.set(title=title, xlabel="front – back (mm)")
+    axes.set_aspect("equal", adjustable="datalim")
 
 
 def _keys(looks: Looks, has_unlabelled: bool) -> tuple[list[Line2D], int]:

@@ -110,6 +110,11 @@ def test_encode_and_decode_take_any_batch_and_refuse_the_wrong_one(run):
 def test_the_pointer_draws_what_the_model_decodes(run, page):
     page.goto((run / "report.html").as_uri())
     assert ODD_VOWEL in page.locator("#map .vowel").all_text_contents()
+    assert page.inner_text(".subject") == "Data shapes.csv · Run run"
+    assert page.locator("figcaption a").count() == 3
+    assert page.eval_on_selector_all(
+        ".scroll", "all => all.every(it => it.scrollWidth <= it.clientWidth)"
+    )
     page.select_option("#speaker", "2")
     drawn = set()
     for x, y in ((100, 100), (300, 330)):
@@ -118,6 +123,18 @@ def test_the_pointer_draws_what_the_model_decodes(run, page):
         np.testing.assert_allclose(numbers[2:], aai_jax.load(run).decode(numbers[:2], 2), atol=0.15)
         drawn.add(page.get_attribute("#tongue", "points"))
     assert len(drawn) == 2
+
+
+def test_a_model_labels_its_map_with_all_shapes_but_is_scored_with_training_ones(run, table):
+    frame, model = pd.read_csv(table), aai_jax.load(run)
+    is_train = pd.read_csv(run / "scores.csv")["split"] == "train"
+    means = frame[is_train].groupby("speaker")[COLUMNS].mean()
+    average = frame[COLUMNS] - means.loc[frame["speaker"]].to_numpy() + means.mean()
+    is_a = frame["vowel"] == "a"
+    for place, chosen in ((model.labels(), is_a), (model.vowels, is_a & is_train)):
+        np.testing.assert_allclose(
+            place["a"], model.encode(average[chosen].mean().to_numpy()), atol=1e-3
+        )
 
 
 def test_other_shapes_are_scored_apart_from_the_runs_own(run, table, tmp_path):
