@@ -68,14 +68,15 @@ def write_report(folder: Path, results: Results) -> None:
 def _explorer(model: TongueModel, corpus: ShapeCorpus) -> dict[str, Any]:
     """What `tongue_map.js` draws. Places are in hundredths of the map's side, from its top left."""
     shapes, colours = corpus.shapes, tongue_figures.vowel_colours(corpus.shapes.vowels)
-    spread = model.statistics.spread
-    corner, side = tongue_figures.square_around(model.encode(shapes.mm, shapes.speakers), spread)
+    codes, spread = model.encode(shapes.mm, shapes.speakers), model.statistics.spread
+    side = 1.2 * max(float(np.ptp(codes, axis=0).max()), spread)
+    corner = (codes.min(axis=0) + codes.max(axis=0) - side) / 2
     steps = np.linspace(0, side, _LATTICE)
     lattice = corner + np.stack(np.meshgrid(steps, steps, indexing="ij"), axis=-1)
     shown = tongue_figures.thinned(shapes)
 
-    def on_map(codes: np.ndarray) -> np.ndarray:
-        return ((codes - corner) / side * (100, -100) + (0, 100)).round(2)
+    def on_map(points: np.ndarray) -> np.ndarray:
+        return ((points - corner) / side * (100, -100) + (0, 100)).round(2)
 
     def of_speaker(name: str) -> dict[str, Any]:
         own = shown.where(shown.speakers == name)

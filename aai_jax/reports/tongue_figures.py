@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,7 +14,7 @@ from aai_jax.data.tongue.shapes import Shapes
 from aai_jax.reports.point_labels import is_wide, label_points
 from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, distinct_colours, styled
 from aai_jax.tongue.model import TongueModel
-from aai_jax.tongue.scoring import Codes, Errors
+from aai_jax.tongue.scoring import Errors
 
 Looks = Mapping[str, dict[str, Any]]  # Each vowel's colour and marker.
 
@@ -88,20 +87,12 @@ def vowel_maps(models: Mapping[str, TongueModel], shapes: Shapes) -> Figure:
 
     model = [*models.values()][-1].meeting(shapes)
     codes = model.encode(shapes.mm, shapes.speakers)
-    corner, side = square_around(codes, model.statistics.spread)
     for index, name in enumerate(speakers):
         axes = rows[1 + index // across].add_subplot(1, across, 1 + index % across)
-        _vowel_map(axes, name, model, shapes.where(shapes.speakers == name), looks)
-        axes.update_datalim([corner, corner + side])  # So that all have one scale.
-        axes.margins(0)
+        _vowel_map(axes, f"speaker {name}", model, shapes.where(shapes.speakers == name), looks)
+        axes.update_datalim(codes)  # So that all have one scale.
         axes.set_ylabel("" if index % across else _HEIGHT)
     return figure
-
-
-def square_around(codes: Codes, least_side: float) -> tuple[Float[np.ndarray, "2"], float]:
-    """The lower left corner and the side of a square that holds the codes, with a margin."""
-    side = 1.2 * max(float(np.ptp(codes, axis=0).max()), least_side)
-    return (codes.min(axis=0) + codes.max(axis=0) - side) / 2, side
 
 
 def thinned(shapes: Shapes) -> Shapes:

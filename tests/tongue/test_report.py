@@ -51,6 +51,7 @@ def results():
 def report(results, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     tongue.write_report(folder, results)
+    (folder / "next.html").write_text("<p>Another page.")
     return folder / "report.html"
 
 
@@ -69,8 +70,9 @@ def test_a_speaker_has_their_own_points_and_labels_even_after_back(page, report,
         own = shapes.mm[(shapes.speakers == speaker) & (shapes.vowels == "u")]
         np.testing.assert_allclose(millimetres(page), own.mean(axis=0), atol=0.4)
     mean = page.get_attribute("#mean", "points")
-    page.goto((report.parent / "figures").as_uri())
-    page.go_back()
+    page.evaluate("addEventListener('unload', () => {})")  # So that Back loads the page anew.
+    page.goto(report.with_name("next.html").as_uri())
+    page.go_back(timeout=10_000)
     assert (page.input_value("#speaker"), page.get_attribute("#mean", "points")) == ("Bo", mean)
 
 
