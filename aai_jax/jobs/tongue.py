@@ -155,7 +155,7 @@ def _read_other(run: RunFolder, model: TongueModel, path: Path) -> ShapeCorpus:
     if str(path) == "phantom":
         return phantom_shapes(model.lines)
     sources = find_sources(path, Setup("", data.scale, data.tongue_length, data.tip))
-    read = read_shapes(sources, Choice("", data.vowels_only, model.lines))
+    read = read_shapes(sources, Choice("", data.vowels_only, model.lines, data.columns, data.parts))
     return measure(read, model.lines, model.geometry, fit_on_all=True)
 
 

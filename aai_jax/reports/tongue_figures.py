@@ -106,7 +106,7 @@ def _vowel_map(axes: Axes, title: str, model: TongueModel, shapes: Shapes, looks
     shown = thinned(shapes)
     codes, vowels = model.encode(shown.mm, shown.speakers), shown.vowels
     is_test = (shown.labels["split"] == "test").to_numpy()
-    small = {"linestyle": "", "markersize": 3, "markeredgewidth": 0.5, "alpha": 0.8}
+    small: dict[str, Any] = {"linestyle": "", "markersize": 3, "markeredgewidth": 0.5, "alpha": 0.8}
     for vowel in np.unique(vowels):
         axes.plot(*codes[(vowels == vowel) & ~is_test].T, fillstyle="none", **small, **looks[vowel])
         axes.plot(*codes[(vowels == vowel) & is_test].T, **small, **looks[vowel])
