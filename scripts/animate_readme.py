@@ -7,18 +7,19 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-FRAMES = range(8, 104, 2)
+FRAMES = range(8, 72, 2)  # They stay within the first view of the time line.
+SEEK = "(slider, frame) => { slider.value = Number(slider.min) + frame; slider.oninput(); }"
 
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 660, "height": 900})
     page.goto(Path("runs/demo/report.html").absolute().as_uri())
     page.wait_for_function("document.querySelector('output').textContent")
-    page.add_style_tag(content=".controls, .viewer .faint { display: none !important }")
+    page.add_style_tag(content=".controls, .place, .timeline input { display: none !important }")
     images = []
     for frame in FRAMES:
-        page.locator(".timeline input").fill(str(frame))
-        images.append(Image.open(io.BytesIO(page.locator("#viewer").screenshot())).convert("RGB"))
+        page.locator(".timeline input").evaluate(SEEK, frame)
+        images.append(Image.open(io.BytesIO(page.locator(".stage").screenshot())).convert("RGB"))
 
 palette = images[0].quantize(48, Image.Quantize.MAXCOVERAGE, kmeans=3)
 first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)

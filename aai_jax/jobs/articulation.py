@@ -139,6 +139,13 @@ def _pixel_size(mm_per_pixel: float | str, speaker: str) -> float:
         ) from error
 
 
+def pixel_size_of(run: RunFolder) -> float:
+    """In mm, for one speaker's scale bar. It is 0 if the run was never told."""
+    if stored := run.facts.get("shapes"):
+        return stored["mm_per_pixel"]
+    return _pixel_size(run.config.shapes.mm_per_pixel, run.facts["speaker"])
+
+
 def open_tongue_run(path: str | Path) -> TongueModel:
     run = RunFolder.open(path)
     if run.config.task != "tongue":

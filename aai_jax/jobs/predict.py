@@ -1,30 +1,19 @@
-"""From files of speech to MRI video, an array, a table of measures or tracks, or a viewer page."""
+"""The `predict` command's job: it checks what was asked for, and opens the run."""
 
-from __future__ import annotations
-
+import json
 import logging
-from collections.abc import Iterator
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from aai_jax.data.tongue.grid import LINES
-from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.errors import InputError, try_each
-from aai_jax.formats.audio import read_audio
-from aai_jax.formats.files import write_npy_blocks
 from aai_jax.formats.outputs import check_outputs
-from aai_jax.formats.shapes import write_predicted_tracks, write_shapes
-from aai_jax.formats.video import PREDICTED, to_uint8
-from aai_jax.formats.video_writing import WRITABLE_SUFFIXES, write_video
+from aai_jax.formats.video_writing import WRITABLE_SUFFIXES
 from aai_jax.inversion import stored
-from aai_jax.inversion.model import Frames, InversionModel, choose_speaker
-from aai_jax.progress import progress
+from aai_jax.inversion.model import InversionModel, choose_speaker
+from aai_jax.inversion.verdicts import verdict
+from aai_jax.jobs.prediction import About, Options, Predictor
 from aai_jax.training.runs import RunFolder
-
-if TYPE_CHECKING:
-    from aai_jax.jobs.articulation import Articulation
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +35,17 @@ def predict_files(
     file_format: str | None,
     speaker: str,
     shapes: ShapeOptions,
+    options: Options,
     overwrite: bool,
 ) -> None:
     """Any tracks or measures are written too, as a `.csv` beside each output."""
     _plan(sources, out, file_format)  # Its faults come first, as they need no run to be told.
+    if not 0 <= shapes.mm_per_pixel < math.inf:
+        raise InputError(f"--mm_per_pixel must be a positive number, not {shapes.mm_per_pixel}")
+    if options.labels and len(sources) > 1:
+        raise InputError(f"--labels is for one input at a time, not {len(sources)}")
+    if options.labels and not options.labels.is_file():
+        raise InputError(f"--labels must name a file, and {options.labels} is none")
     run = RunFolder.open(workdir)
     if run.config.task != "inversion":
         raise InputError(f"{workdir} is a tongue run; predict needs a run that learnt from speech")
@@ -70,6 +66,7 @@ def predict_files(
         )
     tables = [it.with_suffix(".csv") for it in outputs.values() if has_table and suffix != ".csv"]
     inputs = [*sources, Path(shapes.wall), Path(run.config.shapes.wall)]
+    inputs += [options.labels] if options.labels else []
     if run.config.shapes.wall:
         inputs += Path(run.config.shapes.wall).glob("*")  # A folder has a wall for each speaker.
     check_outputs(outputs.values(), inputs, overwrite)
@@ -88,7 +85,9 @@ def predict_files(
             model = stored.with_measures(model, run).speakers[speaker]
         if not model.measures:
             log.info("No measures were learnt for this wall. They are traced, without intervals.")
-    try_each(lambda source: _predict(model, tracer, source, outputs[source]), outputs)
+    about = _about(own, model, shapes.mm_per_pixel) if suffix == ".html" else None
+    predictor = Predictor(model, tracer, options, about)
+    try_each(lambda source: predictor.write(source, outputs[source]), outputs)
 
 
 def _plan(
@@ -109,49 +108,21 @@ def _plan(
     return {sources[0]: out}
 
 
-def _predict(model: InversionModel, tracer: Articulation | None, source: Path, out: Path) -> None:
-    suffix, audio = out.suffix.lower(), read_audio(source)
-    if suffix == ".html":
-        from aai_jax.reports import viewer
+def _about(run: RunFolder, model: InversionModel, mm_per_pixel: float) -> About:
+    """The run's name and test error, for the speaker whom `run` and `model` are of."""
+    from aai_jax.jobs.articulation import pixel_size_of
 
-        if len(audio) > viewer.MAX_SECONDS * SAMPLE_RATE:
-            raise InputError(f"{source} is over a page's limit of {viewer.MAX_SECONDS} s; cut it")
-    (inputs, warnings), count = model.analyse(audio), model.frame_count(audio)
-    notes = [f"{PREDICTED} from sound: the vocal tract of {model.speaker}.", *warnings]
-
-    def blocks(work: str) -> Iterator[Frames]:
-        with progress(None, work, total=count, unit="frame") as bar:
-            for block in model.predict_blocks(inputs, count):
-                yield block
-                bar.update(len(block))
-
-    of_tracks, tongue = model if model.channels else model.measures, None
-    estimate = of_tracks.estimate(inputs, audio, count) if of_tracks else None
-    if tracer:
-        tongue = (
-            tracer.from_columns(estimate.columns) if estimate else tracer.follow(blocks("tracing"))
-        )
-    frames = (frame for block in blocks("predicting") for frame in to_uint8(block))
-    if suffix == ".npy":
-        write_npy_blocks(out, (count, *model.image_shape), blocks("predicting"), notes[0])
-    elif suffix == ".html":
-        panels = (
-            [] if model.channels else [viewer.Panel("predicted", np.stack(list(frames)), tongue)]
-        )
-        wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
-        # The 13 distances are drawn on the frames.
-        curves = estimate.part(channels=slice(LINES, None)) if estimate and tongue else estimate
-        data = viewer.viewer_data(panels, audio, model.frame_rate, (), wall, vowels, curves)
-        viewer.write_viewer(out, source.name, notes, data)
-    elif suffix != ".csv":
-        write_video(out, frames, model.frame_rate, audio, " ".join(notes))
-    table = out if suffix == ".csv" else out.with_suffix(".csv")
-    if tongue:
-        bounds = estimate.bounds if estimate else None
-        write_shapes(table, tongue, model.frame_rate, predicted=True, bounds=bounds)
-    elif estimate:
-        write_predicted_tracks(table, estimate.columns | estimate.bounds, model.frame_rate)
-    written = f"{out} and {table}" if (tongue or estimate) and table != out else out
-    log.info("%s: %d frames. %s", written, count, notes[0])
-    for warning in warnings:
-        log.warning("Warning, %s: %s", source.name, warning)
+    names = {"Run": run.path.resolve().name, "Trained on": run.facts.get("source", "")}
+    mm_per_pixel = mm_per_pixel or pixel_size_of(run)
+    try:
+        scores = json.loads((run.path / "metrics.json").read_bytes())
+        scores = scores["speakers"][model.name] if run.has_several_speakers else scores
+        result = verdict(scores)
+    except (OSError, ValueError, KeyError, TypeError):  # An export keeps no scores.
+        r2 = run.facts.get("valid_r2")
+        known = "" if r2 is None else f"; its r2 on validation data was {r2:.3f}"
+        return About(names, f"This model comes without test scores{known}.", None, mm_per_pixel)
+    measures = scores.get("measures") if model.measures else None
+    if measures:
+        result += f" Its measures have a test RMSE of {measures['rmse']:.1f} mm."
+    return About(names, result, scores["test"] if model.channels else measures, mm_per_pixel)

@@ -1,60 +1,33 @@
 """The page of a run that learnt tracks."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+import numpy as np
+from jaxtyping import Float
 
-from aai_jax.data.corpus import Corpus
-from aai_jax.data.recording import crop_phones
-from aai_jax.inversion.example import SECONDS
-from aai_jax.inversion.scoring import SETS
+from aai_jax.inversion.example import SECONDS, running_r2_of_tracks
 from aai_jax.inversion.stored import describe_speaker
-from aai_jax.inversion.track_scores import SCORE_NAMES, Compared
+from aai_jax.inversion.track_scores import Compared
 from aai_jax.reports import inversion_figures, track_figures
-from aai_jax.reports.inversion import shown_settings
-from aai_jax.reports.pages import write_page
-from aai_jax.reports.style import publish
-from aai_jax.reports.viewer import viewer_data
+from aai_jax.reports.run_page import RunPage
+from aai_jax.reports.viewer import Scene, viewer_data
 from aai_jax.training.history import read_history
-from aai_jax.training.runs import RunFolder
 
 
 def write_report(
-    out: Path,
-    run: RunFolder,
-    corpus: Corpus,
-    scores: Mapping[str, Any],
-    verdict: str,
-    shown: Compared | None,
+    page: RunPage, shown: Compared | None, mean: Float[np.ndarray, " channels"]
 ) -> None:
-    """Writes `report.html`. `shown` is the first test recording, for the viewer and a figure."""
-    plots, player, is_one_of_several = {}, {}, run.subfolder != Path()
-    if "valid" in scores and not is_one_of_several and (history := read_history(run.path)):
+    """`shown` is the first test recording, and `mean` is each channel's in training."""
+    run, scores, plots, player = page.run, page.scores, {}, {}
+    if "valid" in scores and not page.is_one_of_several and (history := read_history(run.path)):
         plots["loss"] = inversion_figures.loss_curves(history, None)
     if shown:
-        recording, rate = corpus.test[0], corpus.test[0].frame_rate
-        frames = round(SECONDS * rate)
-        real, estimate = shown.real[:frames], shown.estimate.part(slice(frames))
-        plots["tracks"] = track_figures.tracks_over_time(real, estimate, rate)
-        phones = crop_phones(recording.phones, 0, SECONDS)
-        data = viewer_data([], recording.audio, rate, phones, estimate=estimate, real=real)
+        scene = Scene.of(page.corpus.test[0])
+        rate, first = scene.frame_rate, scene.first_frame
+        frames = slice(round(SECONDS * rate))
+        real, estimate = shown.real[frames], shown.estimate.part(frames)
+        r2 = running_r2_of_tracks(real, estimate.values, mean, rate)
+        plots["tracks"] = track_figures.tracks_over_time(real, estimate, rate, first)
+        plots["scores_over_time"] = track_figures.r2_over_time(r2, rate, first)
+        data = viewer_data(scene._replace(estimate=estimate, real=real), scores["test"])
         player = {"example_name": shown.name, "viewer_data": data}
-    write_page(
-        out / "report.html",
-        "tracks.html",
-        model_name=run.config.model.name,
-        speaker=describe_speaker(run.facts),
-        verdict=verdict,
-        skipped=corpus.skipped,
-        scores=scores,
-        score_names=SCORE_NAMES,
-        score_rows=SETS,
-        figures={
-            name: publish(figure, out / "figures" / f"{name}.pdf" if shown else None)
-            for name, figure in plots.items()
-        },
-        splits=corpus.describe(),
-        settings=shown_settings(run),
-        is_one_of_several=is_one_of_several,
-        **player,
-    )
+    speaker = describe_speaker(run.facts)
+    page.write("tracks.html", plots, with_pdfs=bool(shown), speaker=speaker, **player)

@@ -92,13 +92,15 @@ def test_the_report_and_the_viewer_show_the_values(run, cli, speech, page):
     page.goto((run.path / "report.html").as_uri())
     page.locator(".timeline input").fill("250")
     assert page.locator(".curve b").all_inner_texts() == [each.label for each in CHANNELS]
-    assert page.locator(".curve span").nth(1).inner_text().startswith("real – · predicted")
-    shown = page.locator(".curve span").first.inner_text().split()[1]
+    assert page.locator(".curve p span").nth(1).inner_text().startswith("real – · predicted")
+    shown = page.locator(".curve p span").first.inner_text().split()[1]
     assert float(shown) == pytest.approx(take(4).frames[250, 0], abs=0.06)
     assert f"cover {run.scores['test']['coverage']:.0%}" in page.inner_text("main")
+    assert "beats the training mean" in page.inner_text(".result")
+    assert "mean frame" not in page.inner_text("main")
     cli("predict", f"--workdir={run.path}", speech, f"--out={speech.with_suffix('.html')}")
     page.goto(speech.with_suffix(".html").as_uri())
-    assert page.locator(".curve span").first.inner_text().startswith("predicted")
+    assert page.locator(".curve p span").first.inner_text().startswith("predicted")
 
 
 def test_a_ridge_and_a_loss_of_ones_own_learn_around_gaps_and_share_a_table(run, tmp_path):

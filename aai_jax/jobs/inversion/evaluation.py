@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from aai_jax.data.corpus import Corpus
@@ -24,6 +25,7 @@ from aai_jax.training.runs import RunFolder
 def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
     trained = Stored.read(run, network)
     model, is_own = with_measures(trained.model(run), run), data is None
+    data_name = data.resolve().name if isinstance(data, Path) else ""
     if is_own:
         data = corpora.own_corpus(run)
     else:
@@ -56,7 +58,8 @@ def evaluate(run: RunFolder, data: Any, network: Choice | None) -> Results:
         else:
             cautions = _cautions(theirs, own_model, utterances["test"])
         held_out[name] = HeldOut(own, audit, utterances, cautions)
-    return Results.of(run, model, corpus, held_out, Store())
+    results = Results.of(run, model, corpus, held_out, Store())
+    return results if is_own else dataclasses.replace(results, data_name=data_name)
 
 
 def own_cautions(run: RunFolder, corpus: Corpus) -> list[str]:

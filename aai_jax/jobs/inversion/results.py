@@ -11,6 +11,7 @@ from aai_jax.data.corpus import Corpus
 from aai_jax.inversion import scoring, track_scores
 from aai_jax.inversion.model import Model
 from aai_jax.inversion.scoring import SETS
+from aai_jax.inversion.verdicts import baseline_name, beats_baseline, is_of_tracks, verdict
 from aai_jax.jobs.inversion.image_results import HeldOut, ImageResults
 from aai_jax.jobs.inversion.track_results import TrackResults
 from aai_jax.jobs.store import Store
@@ -19,7 +20,6 @@ from aai_jax.training.runs import RunFolder
 
 log = logging.getLogger(__name__)
 
-_LEAST_GAIN = 0.01  # A smaller r2 is within the luck of a short test set.
 _FEW_SECONDS = 3  # Less than a sentence, which says too little about the size of errors.
 
 SpeakerResults = ImageResults | TrackResults
@@ -27,13 +27,14 @@ SpeakerResults = ImageResults | TrackResults
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """`scores` is `metrics.json`."""
+    """`scores` is `metrics.json`. `data_name` is "" where the data has none."""
 
     run: RunFolder
     model: Model
     corpus: Corpus
     scores: dict[str, Any]
     speakers: dict[str, SpeakerResults]
+    data_name: str
 
     @classmethod
     def of(
@@ -65,7 +66,7 @@ class Results:
         if all(each):
             scores["speakers"] = each
         _log_scores(scores)
-        return cls(run, model, corpus, scores, speakers)
+        return cls(run, model, corpus, scores, speakers, run.facts.get("source", ""))
 
 
 def _add_cautions(scores: dict[str, Any], held_out: HeldOut) -> None:
@@ -76,14 +77,15 @@ def _add_cautions(scores: dict[str, Any], held_out: HeldOut) -> None:
             f"The intervals were scaled on only {valid_seconds:.1f} s of validation data, so they "
             "may cover much more or much less than 80%."
         )
-    if not _beats_still_frame(scores):
+    if not beats_baseline(scores):
         cautions.insert(0, verdict(scores))
     scores |= {"simulated": held_out.corpus.simulated, "cautions": cautions}
 
 
 def score_names(scores: Mapping[str, Any]) -> dict[str, str]:
-    """The titles of the scores that a run has."""
-    return track_scores.SCORE_NAMES if "pcc" in scores["test"] else scoring.SCORE_NAMES
+    """The titles of the scores that a run has, with r2 first."""
+    names = track_scores.SCORE_NAMES if is_of_tracks(scores) else scoring.SCORE_NAMES
+    return {key: title for key, title in names.items() if key.startswith("r2")} | names
 
 
 def _mean_scores(speakers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
@@ -96,30 +98,10 @@ def _mean_scores(speakers: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
                 rows = [each.get(key) or each[otherwise] for each in speakers.values()]
                 scores[key] = {it: float(np.mean([row[it] for row in rows])) for it in names}
     cautions = [f"{name}: {it}" for name, each in speakers.items() for it in each["cautions"]]
-    if not _beats_still_frame(scores):
+    if not beats_baseline(scores):
         cautions.insert(0, verdict(scores))
     simulated = any(each["simulated"] for each in speakers.values())
     return scores | {"simulated": simulated, "cautions": cautions}
-
-
-def verdict(scores: Mapping[str, Any]) -> str:
-    """The result in one sentence."""
-    r2 = f"test r2 {scores['test']['r2']:.3f}"
-    if "test_repaired" in scores:
-        r2 += f", and {scores['test_repaired']['r2']:.3f} on repaired frames"
-    if "pcc" in scores["test"]:
-        r2 += f", mean PCC {scores['test']['pcc']:.3f}"
-    if _beats_still_frame(scores):
-        return f"The model beats the still mean frame: {r2}."
-    return (
-        f"The model does not beat the still mean frame ({r2}), so do not rely on its predictions."
-    )
-
-
-def _beats_still_frame(scores: Mapping[str, Any]) -> bool:
-    return any(
-        scores[name]["r2"] >= _LEAST_GAIN for name in ("test", "test_repaired") if name in scores
-    )
 
 
 def _log_scores(scores: Mapping[str, Any]) -> None:
@@ -133,15 +115,15 @@ def _log_scores(scores: Mapping[str, Any]) -> None:
         texts = (f"{summary[name]:.{5 if name == 'nmse' else 3}f}" for name in names)
         return [text.replace("nan", "-") for text in texts]
 
-    if _beats_still_frame(scores):
+    if beats_baseline(scores):
         log.info("%s", verdict(scores))
     for caution in scores["cautions"]:
         log.warning("Warning: %s", caution)
     line("Scores (simulated data)" if scores["simulated"] else "Scores", list(names))
     for key, (title, baseline) in SETS.items():
         if key in scores:
-            for row, summary in ((title, scores[key]), ("  still mean frame", scores[baseline])):
-                line(row, cells(summary))
+            line(title, cells(scores[key]))
+            line(f"  {baseline_name(scores)}", cells(scores[baseline]))
     if len(speakers := scores.get("speakers", {})) > 1:
         for name, own in speakers.items():
             line(f"test, {name}", cells(own["test"]))

@@ -1,16 +1,26 @@
 """The files that show a trained inverter's results. The reports are imported only when needed."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aai_jax.data.recording import whole_name
+from aai_jax.data.speakers import listed
 from aai_jax.data.spool import streamed
-from aai_jax.data.tongue.grid import LINES
 from aai_jax.formats.files import write_csv
 from aai_jax.inversion.example import Example
+from aai_jax.jobs.articulation import pixel_size_of
 from aai_jax.jobs.inversion.image_results import ImageResults
-from aai_jax.jobs.inversion.results import Results, score_names, verdict
+from aai_jax.jobs.inversion.results import Results, score_names
 from aai_jax.jobs.inversion.track_results import TrackResults
 from aai_jax.progress import progress
+
+if TYPE_CHECKING:
+    from aai_jax.reports.run_page import RunPage
+    from aai_jax.reports.viewer import Scene
 
 
 def write_scores(results: Results, out: Path) -> None:
@@ -24,53 +34,54 @@ def write_scores(results: Results, out: Path) -> None:
 
 def write_report(results: Results, out: Path, brief: bool) -> None:
     from aai_jax.reports import inversion, tracks
+    from aai_jax.reports.run_page import RunPage
 
+    wholes = dict.fromkeys(whole_name(each.name) for each in results.corpus.recordings)
+    data_name, names = results.data_name or listed(list(wholes), 3), score_names(results.scores)
     for own in streamed(progress(results.speakers.values(), "reports")):
-        folder = out / own.run.subfolder
+        corpus = own.corpus if isinstance(own, TrackResults) else own.held_out.corpus
+        page = RunPage(out / own.run.subfolder, own.run, corpus, data_name, own.scores, names)
         if isinstance(own, TrackResults):
-            shown = None if brief else own.test[0]
-            tracks.write_report(folder, own.run, own.corpus, own.scores, verdict(own.scores), shown)
+            mean = np.asarray(own.model.constants.target.mean)
+            tracks.write_report(page, None if brief else own.test[0], mean)
         else:
-            _write_image_report(own, folder, brief)
+            _write_image_report(own, page, brief)
     if results.run.has_several_speakers:
-        run, corpus, scores = results.run, results.corpus, results.scores
-        inversion.write_overview(out, run, corpus, scores, verdict(scores), score_names(scores))
+        page = RunPage(out, results.run, results.corpus, data_name, results.scores, names)
+        inversion.write_overview(page)
 
 
-def _write_image_report(results: ImageResults, out: Path, brief: bool) -> None:
+def _write_image_report(results: ImageResults, page: RunPage, brief: bool) -> None:
     from aai_jax.reports import inversion
 
-    corpus, audit, utterances, _ = results.held_out
+    _, audit, utterances, _ = results.held_out
     example = Example.of(results.model, utterances["test"][0], results.test_scores[0])
-    example.save(out / "figures" / "example.npz")
-    inversion.write_report(
-        out,
-        results.run,
-        corpus,
-        audit.findings if audit else [],
-        results.scores,
-        verdict(results.scores),
-        None if brief else _showcase(results, example),
-    )
+    example.save(page.folder / "figures" / "example.npz")
+    name = utterances["test"][0].recording.name
+    shown = None if brief else inversion.Showcase(name, example, _scene(results, example))
+    inversion.write_report(page, audit.findings if audit else [], shown)
 
 
-def _showcase(results: ImageResults, example: Example) -> Any:
-    from aai_jax.reports.inversion import Showcase
-    from aai_jax.reports.viewer import Panel
+def _scene(results: ImageResults, example: Example) -> Scene:
+    from aai_jax.reports.viewer import Panel, Scene
 
     tracer, first = results.tracer, results.held_out.utterances["test"][0]
-    truth = predicted = estimate = real = None
+    recording, truth, predicted, estimate = first.recording, None, None, None
     if tracer:
         truth = tracer.follow([example.real])
         if measures := results.model.measures:
-            estimate = measures.estimate(first.inputs, first.recording.audio, len(example.real))
+            estimate = measures.estimate(first.inputs, recording.audio, len(example.real))
             predicted = tracer.from_columns(estimate.columns)
-            estimate, real = estimate.part(channels=slice(LINES, None)), truth.tracks[:, LINES:]
         else:
             predicted = tracer.follow([example.predicted])
     panels = [
         Panel("simulated" if results.held_out.corpus.simulated else "real", example.real, truth),
         Panel("predicted", example.predicted, predicted),
     ]
-    wall, vowels = (tracer.wall, tracer.vowel_map()) if tracer else (None, None)
-    return Showcase(first.recording, example, panels, wall, vowels, estimate, real)
+    return Scene.of(recording)._replace(
+        panels=panels,
+        estimate=estimate,
+        mm_per_pixel=pixel_size_of(results.run),
+        wall=tracer.wall if tracer else None,
+        vowels=tracer.vowel_map() if tracer else None,
+    )

@@ -1,5 +1,6 @@
 // Drawing one frame. The last panel is the prediction; any before it is the real recording.
-const REAL = "#56B4E9", PREDICTED = "#F0A000";
+const colours = getComputedStyle(document.getElementById("viewer"));
+const REAL = colours.getPropertyValue("--real"), PREDICTED = colours.getPropertyValue("--predicted");
 const colourOf = (data, panel) => (panel === data.panels.at(-1) ? PREDICTED : REAL);
 const known = (point) => point[0] !== null;
 
@@ -22,15 +23,17 @@ function drawMri(canvas, data, panel, frame, withContours) {
   stroke(pen, panel.points[frame].filter(known).map(place), colourOf(data, panel), 5);
 }
 
-// From codes to canvas positions, with one scale for both axes.
+// From codes to canvas positions, with one scale for both axes. The rare far codes, which would
+// crowd the vowels together, stop at the edge.
 function mapProjection(canvas, data) {
-  const codes = [...data.panels.flatMap((panel) => panel.codes), ...data.vowels.map((v) => v.slice(1))];
+  const codes = data.panels.flatMap((panel) => panel.codes).filter(known), tail = Math.floor(codes.length / 20);
   const [x, y] = [0, 1].map((axis) => {
-    const values = codes.filter(known).map((code) => code[axis]).sort((a, b) => a - b);
+    const usual = codes.map((code) => code[axis]).sort((a, b) => a - b).slice(tail, codes.length - tail);
+    const values = [...usual, ...data.vowels.map((vowel) => vowel[1 + axis])].sort((a, b) => a - b);
     return { middle: (values[0] + values.at(-1)) / 2, span: values.at(-1) - values[0] };
   });
-  const scale = (0.8 * canvas.width) / Math.max(x.span, y.span, 1), half = canvas.width / 2;
-  return (code) => [half + (code[0] - x.middle) * scale, half - (code[1] - y.middle) * scale];
+  const scale = (0.75 * canvas.width) / Math.max(x.span, y.span, 1), half = canvas.width / 2;
+  return (code) => [code[0] - x.middle, y.middle - code[1]].map((away) => half + clamp(away * scale, -half, half));
 }
 
 function drawMap(canvas, data, place, frame) {
@@ -41,7 +44,7 @@ function drawMap(canvas, data, place, frame) {
   const edges = { high: [side / 2, 20], low: [side / 2, side - 20], front: [40, side / 2], back: [side - 40, side / 2] };
   for (const [word, at] of Object.entries(edges)) pen.fillText(word, ...at);
   pen.fillStyle = "#1c2430";
-  pen.font = "bold 34px system-ui";
+  pen.font = "bold 30px system-ui";
   for (const [name, ...code] of data.vowels) pen.fillText(name, ...place(code));
   for (const panel of data.panels) {
     const trail = panel.codes.slice(Math.max(0, frame - Math.round(0.3 * data.frameRate)), frame + 1);
