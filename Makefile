@@ -1,4 +1,5 @@
-PYTHON ?= python$(shell cat .python-version)
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist=loadgroup --no-loadscope-reorder
 
@@ -29,4 +30,6 @@ lint: .venv/requirements-dev.txt
 	cp $< $@
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version.split(".")[:2] != "$(VERSION)".split("."))' \
+		2>/dev/null || { echo 'Python $(VERSION) is needed. Install it, or name it: make PYTHON=PATH'; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }

@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -94,6 +95,21 @@ class CachedBuilder(ShardBasedBuilder, skip_registration=True):  # type: ignore[
             folder.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(folder.parent / ".lock"):
                 if not folder.exists():
-                    super().download_and_prepare(**kwargs)
+                    with _naming_a_full_disk(folder):
+                        super().download_and_prepare(**kwargs)
         # Another process may have been the one that prepared it.
         self.info.read_from_directory(folder)
+
+
+@contextlib.contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """ArrayRecord reports a failed write as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not (cause := re.search(r"\w+\(\) failed: ([^;]+)", str(error))):
+            raise
+        raise OSError(
+            f"cannot prepare the data in {folder}: {cause[1]}; make room there, or set "
+            "TFDS_DATA_DIR to a folder on a larger disk"
+        ) from error

@@ -38,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (InputError, DivergedError, OSError) as error:
         sys.exit(f"error: {error}")
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)):  # JAX's.
+            raise
+        sys.exit("error: out of memory; use shorter or smaller recordings, or a smaller batch")
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         sys.exit(130)

@@ -33,6 +33,10 @@ def open_container(source: Source) -> Iterator[InputContainer]:
         ) as container:
             check_duration(name, (container.duration or 0) / av.time_base)
             yield container
+    except MemoryError as error:
+        raise InputError(
+            f"{name} does not fit in memory; cut it, or crop it to the head"
+        ) from error
     except av.FFmpegError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}") from error
 

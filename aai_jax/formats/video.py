@@ -78,8 +78,8 @@ def decode_video(source: Source) -> Video:
     if 0 < reached < stated_seconds - 0.5:
         raise InputError(f"{name} is truncated: it holds {reached:.1f} of {stated_seconds:.1f} s")
     if image.shape[1] != view.size[1] and view.aspect != 1:
-        size = "{1}x{0}".format(*image.shape)
-        tell(name, f"its pixels are not square, so it is read as {size}, as a player shows it")
+        shown = f"{image.shape[1]}x{image.shape[0]}"
+        tell(name, f"its pixels are not square, so it is read as {shown}, as a player shows it")
     return Video(frames, rate, start, aspect=view.aspect)
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 import av
 import numpy as np
@@ -35,28 +35,29 @@ def write_video(
     suffix = path.suffix.lower()
     if suffix not in WRITABLE_SUFFIXES:
         raise InputError(f"{path}: a video's name must end in {', '.join(WRITABLE_SUFFIXES)}")
-    with atomic_write(path) as partial, partial.open("wb") as file:
+    with atomic_write(path) as partial:
         if suffix == ".gif":
-            _encode_gif(file, frames, frame_rate, comment)
+            _encode_gif(partial, frames, frame_rate, comment)
         else:
-            encode_video(file, suffix[1:], frames, frame_rate, audio, comment)
+            _encode_video(partial, suffix[1:], frames, frame_rate, audio, comment)
 
 
-def encode_video(
-    file: IO[bytes],
+def _encode_video(
+    file: Path,
     container_format: str,
     frames: Iterable[Image],
     frame_rate: float,
     audio: Float[np.ndarray, " samples"] | None = None,
     comment: str = "",
 ) -> None:
-    """Writes "mp4" or "avi" to an open file. In an mp4, odd sides grow by a repeated pixel."""
+    """Writes "mp4" or "avi". In an mp4, odd sides grow by a repeated pixel."""
     compressed = container_format == "mp4"
     images = (_with_even_sides(it) if compressed else np.ascontiguousarray(it) for it in frames)
     first = next(images)
     grey = first.ndim == 2
     rate = Fraction(frame_rate).limit_denominator(10_000)
-    with av.open(file, "w", format=container_format) as container:
+    # By name, since PyAV prints a traceback for each failed write to an open file.
+    with av.open(str(file.absolute()), "w", format=container_format) as container:
         container.metadata["comment"] = comment
         if compressed:
             video = container.add_stream("h264", rate, {"crf": "16", "preset": "veryfast"})
@@ -105,7 +106,7 @@ def _sound_frame(audio: Float[np.ndarray, " samples"], first_sample: int) -> av.
     return frame
 
 
-def _encode_gif(file: IO[bytes], frames: Iterable[Image], frame_rate: float, comment: str) -> None:
+def _encode_gif(file: Path, frames: Iterable[Image], frame_rate: float, comment: str) -> None:
     import PIL.Image
 
     ticks = _GIF_RATE / frame_rate

@@ -38,7 +38,9 @@ def read_blocks(rows: Table, header: int, hints: Hints) -> Contours:
     body = rows.rows(slice(header + 1, None))
     body = body.rows((body.cells.iloc[:, 0] != rows.cells.iloc[header, 0]).to_numpy())
     blocks: dict[tuple[str, str], range] = {}
-    singles, counts, place = {}, {}, 0
+    singles: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    place = 0
     for heading in headings:
         if block := re.fullmatch(BLOCK, heading):
             count = counts.get(block[2]) or _points_per_block(body, headings)
