@@ -71,7 +71,7 @@ def figure(
     _check_output(out, [data] if isinstance(data, Path) else [], overwrite)
     folder = RunFolder.open(run)
     own = _speakers_run(folder, speaker)
-    box = _checked_crop(crop, *own.facts["image_shape"]) if len(crop) else None
+    box = _checked_crop(crop, *own.facts["image_shape"]) if np.size(crop) else None
     pixel_size = _pixel_size(own, mm_per_pixel)
     name = own.facts["speaker"]
     model = stored.load(folder, network).speakers[name]
