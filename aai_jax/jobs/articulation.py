@@ -66,7 +66,7 @@ class Articulation:
         return self.tongue.encode(distances + self.offset) if self.tongue else None
 
     def vowel_map(self) -> VowelMap | None:
-        return self.tongue.vowels if self.tongue else None
+        return self.tongue.labels() if self.tongue else None
 
     def with_map(
         self, tongue: TongueModel, mean_speech_frame: Float[np.ndarray, "height width"]

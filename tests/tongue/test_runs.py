@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 import aai_jax
 from aai_jax.errors import InputError
 from aai_jax.formats.tongue.loading import phantom_shapes
+from aai_jax.jobs.articulation import Articulation
 from aai_jax.tongue import paper
 
 COLUMNS = [f"g{line + 1}" for line in range(13)]
@@ -131,7 +132,8 @@ def test_a_model_labels_its_map_with_all_shapes_but_is_scored_with_training_ones
     means = frame[is_train].groupby("speaker")[COLUMNS].mean()
     average = frame[COLUMNS] - means.loc[frame["speaker"]].to_numpy() + means.mean()
     is_a = frame["vowel"] == "a"
-    for place, chosen in ((model.labels(), is_a), (model.vowels, is_a & is_train)):
+    in_a_viewer = Articulation(np.zeros((3, 2)), 1.0, model).vowel_map()
+    for place, chosen in ((in_a_viewer, is_a), (model.vowels, is_a & is_train)):
         np.testing.assert_allclose(
             place["a"], model.encode(average[chosen].mean().to_numpy()), atol=1e-3
         )
