@@ -91,8 +91,10 @@ def figure(
 
     if box is None:
         tracer = articulation.stored_wall(own)
-        longest = max((it.piece.recording.frames for it in places), key=len)
-        box = vocal_tract(longest, tracer.wall if tracer else None)
+        # A short recording may move only part of the vocal tract, so the longest one counts too.
+        groups = [it.piece.recording for it in places], corpus.recordings
+        videos = [max((it.frames for it in group), key=len) for group in groups]
+        box = vocal_tract(videos, tracer.wall if tracer else None)
     simulated = corpus.simulated or own.facts["simulated"]
     shown_speaker = name if folder.has_several_speakers else ""
     about = frames.About(folder.path.resolve().name, shown_speaker, simulated)

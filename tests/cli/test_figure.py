@@ -50,7 +50,9 @@ def test_training_data_is_marked_even_if_its_file_is_named(cli, trained, corpus,
 
 def test_late_sound_is_realigned_before_it_is_predicted_from(trained, tmp_path):
     source, model = phantom.recording(4, 8), aai_jax.load(trained)
-    late = dataclasses.replace(source, name="late", audio=np.roll(source.audio, 6000))
+    late = dataclasses.replace(
+        source, name="late", audio=np.roll(source.audio, 6000), simulated=True
+    )
     found = aai_jax.figure(trained, tmp_path / "x.svg", late, times=[2, 3, 4, 5])
     assert "simulated" in texts(tmp_path / "x.svg")
     numbers = [each.frame for each in found]
@@ -126,12 +128,12 @@ def test_a_phone_is_chosen_by_word_stress_and_turn():
 
 
 def test_the_crop_holds_the_vocal_tract_and_little_else():
-    left, top, right, bottom = vocal_tract(phantom.recording(4, 8).frames)
+    left, top, right, bottom = vocal_tract([phantom.recording(4, 8).frames])
     x, y = np.vstack([phantom.wall(), phantom.landmarks().lips]).T
     assert left < x.min() < x.max() < right
     assert top < y.min() < y.max() < bottom
     assert (right - left) * (bottom - top) < 0.45 * 68**2
-    assert vocal_tract(np.zeros((5, 20, 30), np.uint8)) == (0, 0, 30, 20)
+    assert vocal_tract([np.zeros((5, 20, 30), np.uint8)]) == (0, 0, 30, 20)
 
 
 @pytest.mark.parametrize(
