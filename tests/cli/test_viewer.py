@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from scipy.io import wavfile
 
+import aai_jax
 from aai_jax.data.recording import Phone
 from aai_jax.reports import spectrogram, viewer
 from tests.media import tone
@@ -181,6 +182,13 @@ def test_a_predicted_page_has_the_labels_the_tables_values_and_the_test_error(pr
                 np.testing.assert_allclose(curve["lines"][line], expected, atol=0.051)
     assert script["curves"][0]["rmse"] == scores["measures"]["per_channel"]["lip_aperture"]["rmse"]
     assert f"test RMSE of {scores['measures']['rmse']:.1f} mm" in predicted.read_text()
+
+
+def test_vowels_lie_where_the_tongue_run_labels_them(predicted, tongue_run):
+    shown = {name: code for name, *code in script_of(predicted)["vowels"]}
+    for name, code in aai_jax.load(tongue_run).labels().items():
+        assert shown.pop(name) == pytest.approx(code, abs=0.006)
+    assert not shown
 
 
 def test_labels_of_words_alone_keep_repeated_words_apart():

@@ -7,7 +7,7 @@ const map = $(".map"), place = map && mapProjection(map, data);
 const tiers = $$("[data-tier]").map((row) => ({ row, name: row.dataset.tier, labels: data.tiers[row.dataset.tier] }));
 const whole = { start: 0, end: data.frames / rate };
 const PIXELS_A_SECOND = 200, NARROWEST_VIEW = 0.1; // At first, a phone has room for its name.
-let frame = 0, view = whole, selection = null;
+let frame = 0, view = whole, selection = null, nextDrawing = 0;
 
 // Times and frame numbers are shown as the source recording has them.
 const sourceTime = (time) => (data.first / rate + time).toFixed(3);
@@ -73,9 +73,10 @@ function select(span, time = span.start + length(span) / 2) {
 }
 
 function follow() {
+  cancelAnimationFrame(nextDrawing); // A new loop starts the sound again.
   if (audio.paused) return;
   moveTo(sound.time);
-  requestAnimationFrame(follow);
+  nextDrawing = requestAnimationFrame(follow);
 }
 
 // A click moves the cursor, or selects a label. A drag selects what it covers.
