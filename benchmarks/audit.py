@@ -1,6 +1,6 @@
 """What the audit finds and what repair wins back, on recordings with injected faults.
 
-python -m benchmarks.audit [--data PATH] [--real PATH ...] [--speed]
+python -m benchmarks.audit [--data PATH] [--real PATH ...] [--clips PATH ...] [--speed]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from aai_jax.data.waveforms import SAMPLE_RATE
 from aai_jax.formats.corpus import find_corpus, read_corpus
 from aai_jax.inversion.audit import audit, repair
 from aai_jax.inversion.images import scale_frames
-from benchmarks.faults import damage_corpus, delay_sound
+from benchmarks.faults import damage_corpus, delay_sound, move_head
 from benchmarks.timing import hardware, once, print_table
 
 FAULTS = [("offset",), ("step",), ("head",), ("offset", "step", "head")]
@@ -100,6 +100,49 @@ def real_row(path: Path) -> list[object]:
     ]
 
 
+def short_clips(recordings: list[Recording], seed: int, count: int = 66) -> list[Recording]:
+    """Up to `count` clips of 1 to 2 s, cut at random."""
+    rng, clips = np.random.default_rng(seed), []
+    for each in recordings:
+        first = int(rng.uniform(0, 1) * each.frame_rate)
+        while (stop := first + int(rng.uniform(1, 2) * each.frame_rate)) <= len(each.frames):
+            clips.append(each.cut(first, stop, f"{each.name} {first}"))
+            first = stop
+    return [clips[index] for index in sorted(rng.permutation(len(clips))[:count])]
+
+
+def tongue_only(recording: Recording) -> Recording:
+    """Like ultrasound, this view has little that stays still."""
+    height, width = recording.image_shape
+    rows, columns = (
+        slice(int(0.42 * height), int(0.75 * height)),
+        slice(width // 3, int(0.7 * width)),
+    )
+    return dataclasses.replace(recording, frames=recording.frames[:, rows, columns].copy())
+
+
+def clip_rows(path: Path) -> list[list[object]]:
+    """Faults found in sound clips, over ten cuts; then real faults in every fifth clip."""
+    rows: list[list[object]] = []
+    whole = read(path)
+    for view, recordings in (("head", whole), ("tongue", list(map(tongue_only, whole)))):
+        cuts = [short_clips(recordings, seed) for seed in range(10)]
+        kinds = [{it.kind for it in each.problems} for clips in cuts for each in audit(clips)]
+        late, moved = [], []
+        for clips in cuts[:3]:
+            damaged = list(clips)
+            damaged[::5] = [delay_sound(each, 0.25) for each in clips[::5]]
+            damaged[1::5] = [move_head(each, 1.2, 0.8, 1) for each in clips[1::5]]
+            findings = audit(damaged)
+            late += [abs((each.offset_s or 0) - 0.25) < 0.06 for each in findings[::5]]
+            moved += [bool(each.head) for each in findings[1::5]]
+        retimed = sum(bool(each & {"offset", "step", "drift", "misfit"}) for each in kinds)
+        false = [retimed, sum("head" in each for each in kinds)]
+        found = [f"{sum(each)} of {len(each)}" for each in (late, moved)]
+        rows.append([path.name, view, len(kinds), *false, *found])
+    return rows
+
+
 def speed_rows() -> list[list[object]]:
     """Full-size speakers are twelve recordings over and over, with every kind of fault."""
     few, _ = damage_corpus([phantom.recording(index, 26) for index in range(12)], FAULTS[-1])
@@ -122,7 +165,20 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a corpus with no faults (default: the phantom)")
     parser.add_argument("--real", type=Path, nargs="*", default=[], help="corpora to delay whole")
     parser.add_argument("--speed", action="store_true", help="only time the audit and the repair")
+    parser.add_argument("--clips", type=Path, nargs="+", help="only cut these into short clips")
     args = parser.parse_args()
+    if args.clips:
+        header = [
+            "Corpus",
+            "View",
+            "Clips",
+            "False sync",
+            "False head",
+            "Late found",
+            "Moved found",
+        ]
+        print_table(header, [row for path in args.clips for row in clip_rows(path)])
+        return
     if args.speed:
         print(hardware())
         print_table(["Frames", "Audit (s)", "Repair (s)", "Peak so far (MB)"], speed_rows())

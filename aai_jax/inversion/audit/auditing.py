@@ -65,6 +65,8 @@ class Speaker(NamedTuple):
     def _finding(self, source: Source, seen: Survey, timing: Timing) -> Finding:
         recording, moves = source.recording, tuple(source.moves)
         segments = offsets.to_segments(timing, self.zero, self.smallest_offset, recording.seconds)
+        if offsets.is_within_chance(segments, recording.seconds, self._is_usual_offset(timing)):
+            segments = ()
         if damage.is_silent(seen, self.loudness):
             segments, sound = (), [Problem("silent", 0.0, recording.seconds, "there is no sound")]
         elif self.sync.is_misfit(timing):
@@ -80,6 +82,12 @@ class Speaker(NamedTuple):
         )
         match = offsets.to_match(timing, self.zero)
         return Finding(recording.name, recording.seconds, problems, segments, moves, match)
+
+    def _is_usual_offset(self, timing: Timing) -> bool:
+        """Whether most of the recordings are out of sync, and this one by as much."""
+        usual, smallest = self.sync.beliefs.argmax(), self.smallest_offset
+        is_alike = all(abs(leg.lag - usual) < smallest for leg in timing.path)
+        return bool(is_alike and abs(usual - self.zero) >= smallest)
 
     def to_arrays(self) -> dict[str, PyTree]:
         return self._asdict() | {

@@ -23,6 +23,9 @@ _OTHER_HEAD, _SAME_HEAD = 0.75, 0.94
 # the template this many times as much as the head does from itself within a recording.
 _LEEWAY = 6
 _SMALLEST_MOVE = 0.008  # Of the image's side: about half a pixel, or 1.6 mm, in USC-TIMIT.
+# One window's mean image still shows what was said in it. So it counts as moved only if the move
+# leaves at most this share of its mismatch with the template. A real move leaves about 0.05.
+_MOST_LEFT_BY_A_MOVE = 0.2
 _REACH = 0.15  # Of the side: the largest shift that is looked for.
 _FIRST_TURNS = (0, 11, -11)  # Degrees. Gauss-Newton steps cover about eight from each.
 _CANDIDATES = 300  # Windows from which the template is chosen.
@@ -124,6 +127,10 @@ def track_head(recording: Recording, seen: Survey, template: Template) -> tuple[
     clear = np.flatnonzero(likeness >= max(_OTHER_HEAD, np.percentile(likeness, 75) - 0.1))
     if not len(clear):
         return ()
+    if len(clear) == 1:
+        unmoved = 1 + template.mismatch(seen.means[clear], np.zeros(3))[0]
+        if 1 - likeness[clear[0]] > _MOST_LEFT_BY_A_MOVE * unmoved:
+            return ()
     side = max(template.image.shape)
     stays = _stays(clear, poses, side)
     places = [np.median(poses[stay], axis=0) for stay in stays]

@@ -23,6 +23,10 @@ _SMALLEST_SHARE = 0.6  # Of that range, by which a recording must differ from it
 _SHIFTS = np.arange(-12, 13)  # A quarter of a second each way, which holds the whole peak.
 
 _WORTH_MOVING = 6.0  # Nats by which an offset must beat none.
+# The lead also varies from syllable to syllable, which only a longer recording averages out. An
+# offset must exceed this over the root of the length in seconds: 0.17 s in 1 s, and 0.12 s in 2 s.
+_LEAD_OF_A_SECOND = 0.17
+_SHORTEST_WITH_A_STEP = 2.5  # Seconds. In less, each side has a syllable or two to match by chance.
 _MATCH_STEPS = 35  # 1.4 s to a row of the picture: fewer would show only noise.
 # The natural range each way, as a share of the peak's width at half height.
 _RANGE_PER_WIDTH = 0.75
@@ -83,6 +87,17 @@ def to_segments(
         drift = leg.rise * track.lag_seconds / (end - start) + track.stretch - 1
         segments.append(Segment(round(start, 4), round(end, 4), round(offset, 3), round(drift, 6)))
     return tuple(segments)
+
+
+def is_within_chance(segments: Sequence[Segment], seconds: float, is_shared: bool) -> bool:
+    """Whether a recording that is in sync, and this short, could seem to have this timing.
+
+    An offset that `is_shared` with the other recordings has their evidence too.
+    """
+    if len(segments) > 1 and seconds < _SHORTEST_WITH_A_STEP:
+        return True
+    ends = [abs(each.offset_at(time)) for each in segments for time in (each.start, each.end)]
+    return not is_shared and 0 < max(ends, default=0) < _LEAD_OF_A_SECOND / seconds**0.5
 
 
 def timing_problems(segments: Sequence[Segment], frame_rate: float) -> list[Problem]:
