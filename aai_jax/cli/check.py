@@ -1,13 +1,15 @@
 """`check`: audit a corpus, print a table, and write a page with a picture of each fault."""
 
 import argparse
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from aai_jax.cli import arguments
 from aai_jax.inversion.audit import Finding
 from aai_jax.jobs.check import check
-from aai_jax.reports.audit import is_audit_page, summarise
+from aai_jax.reports.audit import is_audit_page
+from aai_jax.reports.audit_advice import summarise
 
 _DEFAULT_PAGE = Path("check.html")
 
@@ -26,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--frame_rate", type=float, default=0.0, help="the true rate, where the headers are wrong"
     )
+    arguments.add_channel(parser)
+    arguments.add_tier(parser)
     arguments.add_overwrite(parser)
 
 
@@ -33,9 +37,16 @@ def main(args: argparse.Namespace) -> None:
     out = args.out or _DEFAULT_PAGE
     # The default page is the command's own, so a second check may replace it.
     overwrite = args.overwrite or (not args.out and is_audit_page(out))
-    choice = {"speaker": args.speaker, "include": args.include, "frame_rate": args.frame_rate}
+    choice = {
+        key: getattr(args, key) for key in ("speaker", "include", "frame_rate", "channel", "tier")
+    }
     findings = check(args.path, **choice, out=out, overwrite=overwrite)
     print("\n".join([*_table(findings), "", summarise(findings), *findings.notes]))
+    advice, invitation, command = findings.next_step
+    for each in advice:
+        text = _printable(f"{each.title}. {each.meaning} {each.remedy}")
+        print(f"\n{textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)}")
+    print(f"\n{invitation}\n  {_printable(command)}\n")
     print(f"Pictures: {out.with_suffix('.html')}")
 
 
@@ -48,5 +59,9 @@ def _table(findings: Sequence[Finding]) -> list[str]:
         rows += [(finding.name, *figures, first), *(("", "", "", other) for other in others)]
     width = max(len(row[0]) for row in rows)
     lines = (f"{name:{width}}  {time:>7}  {offset:>7}  {text}" for name, time, offset, text in rows)
-    # A file's name must not be able to steer the terminal.
-    return ["".join(each if each.isprintable() else "?" for each in line) for line in lines]
+    return list(map(_printable, lines))
+
+
+def _printable(line: str) -> str:
+    """A file's name must not be able to steer the terminal."""
+    return "".join(each if each.isprintable() else "?" for each in line)

@@ -6,10 +6,12 @@ import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
 from aai_jax.data.speakers import ALL, asks_for_several, names_in
+from aai_jax.data.splits import paper_split
 from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
 from aai_jax.formats.corpus import CorpusFiles, Listing, keep_consistent, read_corpus
@@ -18,17 +20,33 @@ from aai_jax.formats.listing import TRACKS, holds_shapes
 from aai_jax.formats.outputs import check_outputs
 from aai_jax.formats.tracks.corpus import read_tracks
 from aai_jax.inversion.audit import Finding, Problem, audit
+from aai_jax.jobs import check_advice
 from aai_jax.jobs.process import library_call
+from aai_jax.reports.audit_advice import NextStep, advise
 
 log = logging.getLogger(__name__)
 
+_WOULD_STOP = "Training would stop"
+
 
 class Findings(list[Finding]):
-    """A list of findings. Its `notes` concern the whole corpus."""
+    """A list of findings. Its `notes` concern the whole corpus, and `next_step` says what to do."""
 
-    def __init__(self, findings: Sequence[Finding], notes: Sequence[str]) -> None:
+    def __init__(
+        self, findings: Sequence[Finding], notes: Sequence[str], next_step: NextStep
+    ) -> None:
         super().__init__(findings)
-        self.notes = tuple(notes)
+        self.notes, self.next_step = tuple(notes), next_step
+
+
+class _Reading(NamedTuple):
+    """How to read a path. Each field is also a setting of `config.data`."""
+
+    speaker: str
+    include: str
+    frame_rate: float
+    channel: int
+    tier: str
 
 
 @library_call()
@@ -38,6 +56,8 @@ def check(
     speaker: str = "",
     include: str = "",
     frame_rate: float = 0.0,
+    channel: int = 0,
+    tier: str = "",
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Findings:
@@ -50,6 +70,8 @@ def check(
             each is checked on their own.
         include: A glob that chooses recordings.
         frame_rate: The true rate, where the headers are wrong.
+        channel: Which channel of the sound is the speech, from 1. By default, the sound tells.
+        tier: Which tier of a TextGrid has the phones. By default, its name tells.
         out: A `.html` page, or a `.json`, which gets the page beside it.
         overwrite: Whether those files may be replaced.
     """
@@ -57,14 +79,17 @@ def check(
     check_outputs(files, [], overwrite)
     if frame_rate and not 1 <= frame_rate < 1000:
         raise InputError(f"the frame rate must be in frames a second, not {frame_rate}")
+    if channel < 0:
+        raise InputError(f"channels are counted from 1, so there is no channel {channel}")
+    reading = _Reading(speaker, include, frame_rate, channel, tier)
     path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
-    speakers = _read(path, speaker, include, frame_rate) if path else _given(data)
+    speakers = _read(path, reading) if path else _given(data)
     sources = [own.under(name) if len(speakers) > 1 else own for name, own in speakers.items()]
-    findings = [
-        finding
-        for own in streamed(sources)
-        for finding in _with_files(audit(own.recordings), own.skipped)
-    ]
+    findings, missed = [], set[str]()
+    for own in streamed(sources):
+        audited = audit(own.recordings)
+        findings += _with_files(audited, own.skipped)
+        missed |= check_advice.missed_by_training(own.recordings, own.splits, audited)
     source = _Source(
         [each for own in sources for each in own.recordings],
         [each for own in sources for each in own.skipped],
@@ -73,6 +98,12 @@ def check(
     )
     for note in source.notes:
         log.warning("%s", note)
+    would_stop = any(_WOULD_STOP in note for note in source.notes)
+    next_step = NextStep(
+        advise(findings, missed),
+        check_advice.invitation(findings, missed, would_stop),
+        check_advice.training_command(path, reading._asdict()) if path else "",
+    )
 
     for file in files:
         if file.suffix.lower() == ".json":
@@ -83,8 +114,11 @@ def check(
 
             name = path.resolve().name if path else "the corpus"
             title = f"{name} (simulated)" if source.simulated else name
-            write_audit_page(file, title, source.recordings, findings, source.notes)
-    return Findings(findings, source.notes)
+            place = str(path or "")
+            write_audit_page(
+                file, title, place, source.recordings, findings, source.notes, next_step
+            )
+    return Findings(findings, source.notes, next_step)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +127,7 @@ class _Source:
     skipped: Sequence[tuple[str, str]]
     simulated: bool
     notes: Sequence[str] = ()
+    splits: Sequence[str | None] = ()  # Each recording's, where its folder or its name fixes that.
 
     def under(self, speaker: str) -> "_Source":
         """With the speaker in each name, since two speakers may use the same names."""
@@ -103,7 +138,7 @@ class _Source:
         recordings = [dataclasses.replace(it, name=place(it.name)) for it in self.recordings]
         skipped = [(place(name), reason) for name, reason in self.skipped]
         notes = [f"Speaker {speaker}: {note}" for note in self.notes]
-        return _Source(recordings, skipped, self.simulated, notes)
+        return _Source(recordings, skipped, self.simulated, notes, self.splits)
 
 
 def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
@@ -115,7 +150,8 @@ def _planned_files(out: str | PathLike[str] | None) -> list[Path]:
     return [path] if path.suffix.lower() == ".html" else [path, path.with_suffix(".html")]
 
 
-def _read(path: Path, speaker: str, include: str, frame_rate: float) -> dict[str, _Source]:
+def _read(path: Path, reading: _Reading) -> dict[str, _Source]:
+    speaker, include, frame_rate, channel, tier = reading
     if holds_shapes(path) or (str(path) == "phantom" and not path.exists()):
         from aai_jax.jobs.load import load_corpus
 
@@ -128,7 +164,10 @@ def _read(path: Path, speaker: str, include: str, frame_rate: float) -> dict[str
             found = {speaker: listing.files_of(speaker)}
     except InputError as error:
         raise InputError(_with_flags(str(error))) from error
-    return {name: _decoded(files, frame_rate) for name, files in found.items()}
+    return {
+        name: _decoded(dataclasses.replace(files, channel=channel, tier=tier), frame_rate)
+        for name, files in found.items()
+    }
 
 
 def _decoded(files: CorpusFiles, frame_rate: float) -> _Source:
@@ -139,13 +178,15 @@ def _decoded(files: CorpusFiles, frame_rate: float) -> _Source:
             raise InputError(_with_flags(str(error))) from error
         return _of_tracks(tracks, skipped, files.simulated)
     recordings, skipped = read_corpus(files, frame_rate)
+    by_folder = files.split_by_folder()[1]
+    splits = [by_folder.get(each.name) or paper_split(each.name) for each in recordings]
     try:
         _, skipped = keep_consistent(files.path, recordings, skipped, bool(frame_rate))
     except InputError as error:
-        note = f"Training would stop: {_with_flags(str(error))}"
+        note = f"{_WOULD_STOP}: {_with_flags(str(error))}"
         stops = [(recordings[0].name, "training would stop at it")] if len(recordings) == 1 else []
-        return _Source(recordings, [*skipped, *stops], files.simulated, [note])
-    return _Source(recordings, skipped, files.simulated)
+        return _Source(recordings, [*skipped, *stops], files.simulated, [note], splits)
+    return _Source(recordings, skipped, files.simulated, splits=splits)
 
 
 def _given(data: Any) -> dict[str, _Source]:
@@ -160,9 +201,14 @@ def _given(data: Any) -> dict[str, _Source]:
         )
         return {"": _Source([], losses, data.simulated, [summary])}
     corpus = as_corpus(data)
-    source = _of_tracks if corpus.recordings[0].channels else _Source
-    speakers = corpus.speakers.items()
-    return {name: source(it.recordings, it.skipped, it.simulated) for name, it in speakers}
+
+    def source(own: Corpus) -> _Source:
+        if own.recordings[0].channels:
+            return _of_tracks(own.recordings, own.skipped, own.simulated)
+        splits = [split for split, members in own.splits.items() for _ in members]
+        return _Source(own.recordings, own.skipped, own.simulated, splits=splits)
+
+    return {name: source(own) for name, own in corpus.speakers.items()}
 
 
 def _of_tracks(
@@ -180,7 +226,8 @@ def _of_tracks(
 
 def _with_flags(advice: str) -> str:
     """The readers name a config's settings, which are options here."""
-    return re.sub(r" data\.(speaker|include|frame_rate)\b", r" --\1", advice)
+    advice = re.sub(r"(--(\w+)) or data\.\2\b", r"\1", advice)
+    return re.sub(rf" data\.({'|'.join(_Reading._fields)})\b", r" --\1", advice)
 
 
 def _with_files(findings: Sequence[Finding], skipped: Sequence[tuple[str, str]]) -> list[Finding]:

@@ -4,6 +4,8 @@ Another page shows the findings in brief with the macro in `audit_summary.html`.
 """
 
 import collections
+import io
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,66 +13,39 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aai_jax.data.recording import Recording, whole_name
+from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE
-from aai_jax.inversion.audit import Finding, HeadMove, Match, Problem
+from aai_jax.inversion.audit import TIMING, Finding, HeadMove, Match, Problem, Segment, source_time
 from aai_jax.inversion.audit.pixels import hold_still
 from aai_jax.progress import progress
-from aai_jax.reports.pages import write_page
+from aai_jax.reports.audit_advice import NextStep, summarise
+from aai_jax.reports.pages import data_url, write_page
 from aai_jax.reports.style import COLOURS, GREY, publish, styled
 
 _SIZE = (3.6, 1.7)
 _MOST_OF_A_KIND = 4  # Pictures for one recording.
-_TIMING = ("offset", "step", "drift", "misfit")
-_SUMMARIES = {
-    "offset": "out of sync",
-    "step": "with a step in sync",
-    "drift": "drifting",
-    "misfit": "with sound that does not fit",
-    "head": "with the head out of place",
-    "black": "with black frames",
-    "frozen": "with frozen frames",
-    "silent": "with missing sound",
-    "clipped": "clipped",
-    "other_speaker": "of what seems another speaker",
-    "file": "with a file that cannot be used",
-}
-
-
-def summarise(findings: Sequence[Finding]) -> str:
-    """The audit in a sentence or two."""
-    if not findings:  # Tongue shapes, which have no recordings.
-        return "Nothing would be left out."
-    counts = collections.Counter[str](
-        kind for finding in findings for kind in {problem.kind for problem in finding.problems}
-    )
-    faults = [f"{counts[kind]} {words}" for kind, words in _SUMMARIES.items() if counts[kind]]
-    wholes = len({whole_name(finding.name) for finding in findings})
-    total = "1 recording" if wholes == 1 else f"{wholes} recordings"
-    if wholes < len(findings):
-        total += f" in {len(findings)} parts"
-    text = f"{total}: {', '.join(faults) or 'no fault found'}."
-    if unclear := sum(each.seconds > 0 and each.offset_s is None for each in findings):
-        text += f" For {unclear}, the evidence on sync is too weak to act on."
-    return text
+_MOST_PDFS = 30  # They lie inside the page, which can have hundreds of pictures.
 
 
 @styled()
 def write_audit_page(
     path: Path,
     title: str,
+    place: str,
     recordings: Sequence[Recording],
     findings: Sequence[Finding],
-    notes: Sequence[str] = (),
+    notes: Sequence[str],
+    next_step: NextStep,
 ) -> None:
-    """`recordings` are those that were audited, before any repair."""
+    """`recordings` are those that were audited, before any repair. `place` is their path."""
     by_name = {recording.name: recording for recording in recordings}
     audited = [finding for finding in findings if finding.name in by_name]
     usual = _usual_head(by_name, audited) if audited else np.zeros((1, 1))
     faulty = [finding for finding in audited if finding.problems]
+    count = itertools.count()
     pictures = {
         finding.name: [
-            (publish(figure), caption)
+            (publish(figure), _pdf(figure) if next(count) < _MOST_PDFS else None, caption)
             for figure, caption in _pictures(by_name[finding.name], finding, usual)
         ]
         for finding in progress(faulty, "drawing")
@@ -78,12 +53,20 @@ def write_audit_page(
     write_page(
         path,
         "audit.html",
-        title=title,
         summary=summarise(findings),
+        title=title,
+        place=place,
         notes=notes,
         findings=findings,
         pictures=pictures,
+        **next_step._asdict(),
     )
+
+
+def _pdf(figure: Figure) -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="pdf", dpi=300, metadata={"CreationDate": None})
+    return data_url("application/pdf", file.getvalue())
 
 
 def is_audit_page(path: Path) -> bool:
@@ -105,9 +88,9 @@ def _usual_head(recordings: dict[str, Recording], findings: Sequence[Finding]) -
 def _pictures(
     recording: Recording, finding: Finding, usual: np.ndarray
 ) -> Iterator[tuple[Figure, str]]:
-    timing = [problem.message for problem in finding.problems if problem.kind in _TIMING]
+    timing = [problem.message for problem in finding.problems if problem.kind in TIMING]
     if timing and finding.match:
-        yield _timing(finding, finding.match), "; ".join(timing)
+        yield _timing(recording, finding, finding.match), "; ".join(timing)
     moves, drawn = iter(finding.head), collections.Counter[str]()
     for problem in finding.problems:
         drawn[problem.kind] += 1
@@ -132,21 +115,22 @@ def _blank() -> Figure:
 
 def _plot(label: str) -> tuple[Figure, Axes]:
     figure = _blank()
-    return figure, figure.add_axes((0.16, 0.24, 0.81, 0.72), xlabel="time (s)", ylabel=label)
+    return figure, figure.add_axes((0.19, 0.24, 0.78, 0.72), xlabel="time (s)", ylabel=label)
 
 
-def _timing(finding: Finding, match: Match) -> Figure:
+def _timing(recording: Recording, finding: Finding, match: Match) -> Figure:
     figure, axes = _plot("sound late by (s)")
     grid = np.array(match.grid).T
-    times, offsets = np.meshgrid(
-        np.linspace(0, finding.seconds, grid.shape[1] + 1),
-        np.linspace(match.lowest, match.highest, len(grid) + 1),
-    )
-    axes.pcolormesh(times, offsets + match.drift * times, grid, cmap="Blues", vmin=0, vmax=100)
+    edges = np.linspace(match.lowest, match.highest, len(grid) + 1)
+    times, offsets = np.meshgrid(match.times, edges)
+    corners = source_time(recording, times), offsets + match.drift * times
+    axes.pcolormesh(*corners, grid, cmap="Blues", vmin=0, vmax=150, rasterized=True)
     axes.axhline(0, color=GREY, linewidth=0.6)
-    for segment in finding.segments:
-        span = np.array([segment.start, segment.end])
-        axes.plot(span, segment.offset_at(span), color=COLOURS[1], linestyle=(0, (2, 3)))
+    if finding.segments:
+        spans = [np.array([each.start, each.end]) for each in finding.segments]
+        found = np.concatenate(list(map(Segment.offset_at, finding.segments, spans)))
+        axes.plot(source_time(recording, np.concatenate(spans)), found, "--", color=COLOURS[1])
+        axes.set_ylim(min(0, found.min()) - 0.35, max(0, found.max()) + 0.35)
     return figure
 
 
@@ -154,9 +138,11 @@ def _waveform(recording: Recording, problem: Problem) -> Figure:
     figure, axes = _plot("sound")
     starts = np.arange(0, len(recording.audio), len(recording.audio) // 600 + 1)
     low, high = (bound.reduceat(recording.audio, starts) for bound in (np.minimum, np.maximum))
-    axes.fill_between(starts / SAMPLE_RATE, low, high, color=COLOURS[0], linewidth=0.5)
+    times = source_time(recording, starts / SAMPLE_RATE)
+    axes.fill_between(times, low, high, color=COLOURS[0], linewidth=0.5)
     if problem.kind == "silent":
-        axes.axvspan(problem.start, problem.end, color=COLOURS[1], alpha=0.2, linewidth=0)
+        start, end = (source_time(recording, time) for time in (problem.start, problem.end))
+        axes.axvspan(start, end, color=COLOURS[1], alpha=0.2, linewidth=0)
     return figure
 
 
@@ -178,7 +164,9 @@ def _head(recording: Recording, move: HeadMove, usual: np.ndarray) -> Figure:
 def _film(recording: Recording, problem: Problem) -> Figure:
     first, stop = (round(time * recording.frame_rate) for time in (problem.start, problem.end))
     shown = np.unique(np.clip([first - 1, first, stop - 1, stop], 0, len(recording.frames) - 1))
-    return _strip([(f"frame {index}", recording.frames[index]) for index in shown])
+    return _strip(
+        [(f"frame {recording.first_frame + index}", recording.frames[index]) for index in shown]
+    )
 
 
 def _strip(images: Sequence[tuple[str, np.ndarray]]) -> Figure:

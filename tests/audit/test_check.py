@@ -1,13 +1,20 @@
 import dataclasses
 import json
+import shlex
+import typing
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.video_writing import write_video
-from aai_jax.inversion.audit import Finding
-from aai_jax.reports.audit import summarise
+from aai_jax.inversion.audit import Finding, Problem
+from aai_jax.inversion.audit.findings import Kind
+from aai_jax.jobs.check import check
+from aai_jax.jobs.inversion.audits import Audit
+from aai_jax.jobs.load import load_corpus
+from aai_jax.reports.audit_advice import advise, summarise
 from benchmarks.faults import delay_sound, lose_frames, move_head
 
 ODD_NAME = "<b>late & $x$"
@@ -67,6 +74,12 @@ def test_the_page_pictures_every_fault(out, page):
     assert page.locator("tbody tr").count() == 8
     assert ODD_NAME in page.locator("h3").all_inner_texts()
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 6
+    assert "Training cannot repair it, and stops" in page.inner_text("dl")
+    assert "Training repairs it: it cuts the recording" in page.inner_text("dl")
+    assert "--config=inverter" in page.inner_text("#command")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="PDF").first.click()
+    assert download.value.path().read_bytes().startswith(b"%PDF")
 
 
 def test_prints_a_table(cli, corpus, tmp_path, monkeypatch, capsys):
@@ -78,6 +91,37 @@ def test_prints_a_table(cli, corpus, tmp_path, monkeypatch, capsys):
     cli("check", corpus, "--include=mute")
     assert "no sound" in capsys.readouterr().out
     assert [path.name for path in tmp_path.iterdir()] == ["check.html"]
+
+
+def test_the_command_trains_on_what_was_checked(cli, speaker, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    clip = speaker[0].cut(20, 60)
+    write_video(tmp_path / "it's" / "a.avi", clip.frames, clip.frame_rate)
+    wavfile.write("it's/a.wav", 20_000, np.stack([0 * clip.audio, clip.audio], axis=1))
+    cli("check", "it's", "--channel=2", "--include=a*")
+    lines = capsys.readouterr().out.splitlines()
+    assert "1 recording: sync could not be checked; no other fault found." in lines
+    assert shlex.split(lines[lines.index("To train on this data:") + 1])[1:] == [
+        "--config=inverter",
+        f"--config.data.path={tmp_path}/it's",
+        "--config.data.include=a*",
+        "--config.data.channel=2",
+        "--config.data.repair=True",
+    ]
+    assert "silent" in [it.kind for it in check("it's", channel=1)[0].problems]
+
+
+@pytest.mark.parametrize("kind", typing.get_args(Kind))
+def test_every_fault_has_its_advice(kind):
+    (advice,) = advise([Finding("a", 0.0, (Problem(kind, 0.0, 1.0, ""),))])
+    assert advice.remedy.startswith("Training")
+
+
+def test_no_repair_is_promised_that_training_would_not_make(reference_data):
+    folder = reference_data / "rtmri/usc_timit_m3"
+    (advice,) = check(folder).next_step.advice
+    assert "would miss it in usctimit_mri_m3_071_075_dn_3" in advice.remedy
+    assert not any(each.problems for each in Audit.of(load_corpus(folder), False).findings)
 
 
 def test_parts_of_one_recording_count_once():

@@ -6,7 +6,7 @@ import pytest
 
 from aai_jax.inversion.audit import audit, paths, repair
 from aai_jax.inversion.audit.tracks import LAGS
-from benchmarks.audit import read, recovery_rows
+from benchmarks.audit import read, recovery_rows, short_clips, tongue_only
 from benchmarks.faults import delay_sound, drift, lose_frames
 
 FRAME = 50 / 1159
@@ -76,6 +76,29 @@ def test_short_pieces_learn_from_the_long_one(speaker):
     np.testing.assert_allclose([each.offset_s for each in audit(pieces)], 0.3, atol=FRAME)
 
 
+def test_a_short_clip_is_moved_only_by_more_than_its_syllables_explain(speaker):
+    def with_clips(*delays, usual=0.0):
+        whole = [delay_sound(each, usual) for each in speaker[:2]]
+        clips = [delay_sound(speaker[3], it).cut(70, 105, str(it)) for it in delays]
+        return [each.offset_s for each in audit([*whole, *clips])[2:]]
+
+    assert with_clips(0.0, 0.1, 0.3) == [0, None, pytest.approx(0.3, abs=FRAME)]
+    assert with_clips(0.13, usual=0.13) == [pytest.approx(0.13, abs=FRAME)]
+
+
+def test_what_a_short_clip_says_is_no_move_of_the_head(reference_data):
+    clips = short_clips([tongue_only(each) for each in read(reference_data / "rtmri/rainbow")], 0)
+    assert repair(clips, audit(clips)) == clips
+
+
+def test_a_part_tells_the_time_in_its_source(speaker):
+    part = lose_frames(speaker[0], 8, 10 * FRAME, black=True).cut(116, 260)
+    step, black = audit([part, *speaker[1:3]])[0].problems
+    assert step.message.endswith("at 8.0 s")
+    assert black.message.endswith(f"at {185 * FRAME:.2f} s")
+    assert black.start == pytest.approx((185 - 116) * FRAME)
+
+
 def test_weak_evidence_changes_nothing(speaker):
     unrelated = [dataclasses.replace(a, audio=b.audio) for a, b in itertools.pairwise(speaker)]
     for recordings in (unrelated, [delay_sound(speaker[0], 0.2).cut(20, 60)]):
@@ -124,3 +147,7 @@ def test_the_real_step_in_usc_timit(reference_data):
     findings = audit(read(reference_data / "rtmri/usc_timit_m3"))
     assert list(map(kinds, findings)) == [[], [], ["step"], [], []]
     assert [each.offset_s for each in findings[2].segments] == pytest.approx([0, 0.45], abs=0.13)
+    match = findings[2].match  # Its picture must show the step too.
+    offsets = np.linspace(match.lowest, match.highest, len(match.grid[0]))
+    assert match.times[1] == pytest.approx(findings[2].segments[1].start, abs=0.01)
+    assert offsets[np.argmax(match.grid, axis=1)] == pytest.approx([0, 0.5], abs=0.06)

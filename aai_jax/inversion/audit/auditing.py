@@ -16,7 +16,7 @@ from aai_jax.data.spool import streamed
 from aai_jax.errors import InputError
 from aai_jax.inversion.audit import damage, offsets
 from aai_jax.inversion.audit.damage import Survey
-from aai_jax.inversion.audit.findings import Finding, HeadMove, Problem, Segment
+from aai_jax.inversion.audit.findings import Finding, HeadMove, Problem, Segment, source_time
 from aai_jax.inversion.audit.head import Template, track_head
 from aai_jax.inversion.audit.pixels import shrink
 from aai_jax.inversion.audit.sync import Ridge, SyncModel, Timing, synchronise
@@ -73,11 +73,12 @@ class Speaker(NamedTuple):
             message = "the sound fits at no offset up to 1.3 s: is it another recording's?"
             sound = [Problem("misfit", 0.0, recording.seconds, message)]
         else:
-            sound = [*_lost_sound(seen, timing.track, segments), *damage.clipping(recording)]
+            lost = _lost_sound(recording, seen, timing.track, segments)
+            sound = [*lost, *damage.clipping(recording)]
         problems = (
-            *offsets.timing_problems(segments, recording.frame_rate),
-            *map(_head_problem, moves),
-            *damage.dead_frames(seen, recording.frame_rate),
+            *offsets.timing_problems(segments, recording),
+            *(_head_problem(move, recording) for move in moves),
+            *damage.dead_frames(seen, recording),
             *sound,
         )
         match = offsets.to_match(timing, self.zero)
@@ -192,7 +193,7 @@ def _by_head(surveys: _Surveys, strictly: bool) -> Iterator[tuple[_Surveys, Temp
 
 
 def _frames_only(recording: Recording, seen: Survey) -> Finding:
-    problems = damage.dead_frames(seen, recording.frame_rate)
+    problems = damage.dead_frames(seen, recording)
     return Finding(recording.name, recording.seconds, tuple(problems))
 
 
@@ -205,7 +206,9 @@ def _of_speaker(finding: Finding, speaker: int | None, difference: str) -> Findi
     return dataclasses.replace(finding, problems=(stranger, *finding.problems), speaker=speaker)
 
 
-def _lost_sound(seen: Survey, track: Track, segments: Sequence[Segment]) -> Iterator[Problem]:
+def _lost_sound(
+    recording: Recording, seen: Survey, track: Track, segments: Sequence[Segment]
+) -> Iterator[Problem]:
     """Digital silence while the speaker goes on moving."""
     motion = np.mean(track.picture**2, axis=1)
     times = np.arange(len(motion)) * track.step_seconds
@@ -218,13 +221,17 @@ def _lost_sound(seen: Survey, track: Track, segments: Sequence[Segment]) -> Iter
         filmed = during.sum() * track.step_seconds > (last - first) / 2
         if filmed and np.median(motion[during]) > _MOVING * np.median(motion):
             start, end = float(times[during][0]), float(times[during][-1] + track.step_seconds)
-            message = f"no sound from {start:.1f} to {end:.1f} s, while the speaker moves"
+            message = f"no sound {_span(recording, start, end)}, while the speaker moves"
             yield Problem("silent", start, end, message)
 
 
-def _head_problem(move: HeadMove) -> Problem:
+def _span(recording: Recording, start: float, end: float) -> str:
+    return f"from {source_time(recording, start):.1f} to {source_time(recording, end):.1f} s"
+
+
+def _head_problem(move: HeadMove, recording: Recording) -> Problem:
     message = (
         f"the head is {np.hypot(move.right, move.down):.1f} pixels and {abs(move.degrees):.1f} "
-        f"degrees out of place from {move.start:.1f} to {move.end:.1f} s"
+        f"degrees out of place {_span(recording, move.start, move.end)}"
     )
     return Problem("head", move.start, move.end, message)

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 
 from aai_jax.data.recording import Recording
 from aai_jax.data.waveforms import SAMPLE_RATE
-from aai_jax.inversion.audit.findings import Kind, Problem
+from aai_jax.inversion.audit.findings import Kind, Problem, source_time
 from aai_jax.inversion.audit.pixels import shrink, shrinkage
 
 _SURVEY_SIDE = 68  # USC-TIMIT's. Larger frames are shrunk to about this.
@@ -85,13 +85,13 @@ def _frozen(change: np.ndarray, black: np.ndarray, frame_rate: float) -> np.ndar
     return frozen
 
 
-def dead_frames(seen: Survey, frame_rate: float) -> list[Problem]:
-    problems = []
+def dead_frames(seen: Survey, recording: Recording) -> list[Problem]:
+    problems, frame_rate = [], recording.frame_rate
     masks: dict[Kind, np.ndarray] = {"black": seen.black, "frozen": seen.frozen}
     for kind, mask in masks.items():
         for first, stop in runs(mask):
             start, frames = first / frame_rate, "frame" if stop - first == 1 else "frames"
-            message = f"{stop - first} {kind} {frames} at {start:.2f} s"
+            message = f"{stop - first} {kind} {frames} at {source_time(recording, start):.2f} s"
             problems.append(Problem(kind, start, stop / frame_rate, message))
     return problems
 

@@ -1,9 +1,14 @@
-"""What an audit says of a recording. Times are seconds on the video's clock."""
+"""What an audit says of a recording. Times are seconds from the recording's first frame.
+
+A message gives times in the source file, of which the recording may be a later part.
+"""
 
 import dataclasses
 from typing import Any, Literal
 
 import numpy as np
+
+from aai_jax.data.recording import Recording
 
 Kind = Literal[
     "offset",
@@ -18,6 +23,11 @@ Kind = Literal[
     "other_speaker",
     "file",
 ]
+TIMING = ("offset", "step", "drift", "misfit")
+
+
+def source_time[Time: (float, np.ndarray)](recording: Recording, time: Time) -> Time:
+    return time + recording.first_frame / recording.frame_rate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,11 +70,12 @@ class HeadMove:
 class Match:
     """The evidence on timing, for a picture: how well sound and video agree, from 0 to 100.
 
-    A row is a stretch of time. At the start the columns' offsets run from `lowest` to `highest`,
-    and they grow by `drift` each second.
+    A row is the stretch between two of `times`. At the start the columns' offsets run from `lowest`
+    to `highest`, and they grow by `drift` each second.
     """
 
     grid: list[list[int]]
+    times: list[float]
     lowest: float
     highest: float
     drift: float

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aai_jax.data.recording import Recording
 from aai_jax.inversion.audit import paths
-from aai_jax.inversion.audit.findings import Match, Problem, Segment
+from aai_jax.inversion.audit.findings import Match, Problem, Segment, source_time
 from aai_jax.inversion.audit.paths import Leg
 from aai_jax.inversion.audit.sync import Timing
 from aai_jax.inversion.audit.tracks import FINE, LAGS, REACH
@@ -28,6 +29,7 @@ _WORTH_MOVING = 6.0  # Nats by which an offset must beat none.
 _LEAD_OF_A_SECOND = 0.17
 _SHORTEST_WITH_A_STEP = 2.5  # Seconds. In less, each side has a syllable or two to match by chance.
 _MATCH_STEPS = 35  # 1.4 s to a row of the picture: fewer would show only noise.
+_FULL_MATCH = 10.0  # Nats. A row with less is drawn paler.
 # The natural range each way, as a share of the peak's width at half height.
 _RANGE_PER_WIDTH = 0.75
 
@@ -100,8 +102,8 @@ def is_within_chance(segments: Sequence[Segment], seconds: float, is_shared: boo
     return not is_shared and 0 < max(ends, default=0) < _LEAD_OF_A_SECOND / seconds**0.5
 
 
-def timing_problems(segments: Sequence[Segment], frame_rate: float) -> list[Problem]:
-    problems = []
+def timing_problems(segments: Sequence[Segment], recording: Recording) -> list[Problem]:
+    problems, frame_rate = [], recording.frame_rate
     for before, segment in zip((None, *segments), segments, strict=False):
         span = segment.start, segment.end
         if segment.drift:
@@ -114,7 +116,7 @@ def timing_problems(segments: Sequence[Segment], frame_rate: float) -> list[Prob
         elif before:
             message = (
                 f"the offset steps from {before.offset_s:+.2f} to {segment.offset_s:+.2f} s "
-                f"at {segment.start:.1f} s"
+                f"at {source_time(recording, segment.start):.1f} s"
             )
             problems.append(Problem("step", segment.start, segment.start, message))
         elif segment.offset_s:
@@ -125,9 +127,13 @@ def timing_problems(segments: Sequence[Segment], frame_rate: float) -> list[Prob
 
 
 def to_match(timing: Timing, zero: float) -> Match:
-    """The scores, coarse enough to keep with a finding."""
-    edges = paths.block_edges(len(timing.scores), _MATCH_STEPS)
-    grid = np.add.reduceat(timing.scores[:, ::FINE], edges[:-1]).clip(0)
-    grid = np.rint(100 * grid / max(grid.max(), 10)).astype(int)
-    low, high = ((lag - zero) * timing.track.lag_seconds for lag in (-1, LAGS))
-    return Match(grid.tolist(), low, high, timing.track.stretch - 1)
+    """The scores, coarse enough to keep with a finding. A row across a step would hide it."""
+    track, legs = timing.track, timing.path or (Leg(0, len(timing.scores), zero),)
+    firsts = np.concatenate(
+        [leg.first + paths.block_edges(leg.stop - leg.first, _MATCH_STEPS)[:-1] for leg in legs]
+    )
+    grid = np.add.reduceat(timing.scores[:, ::FINE], firsts).clip(0)
+    grid = np.rint(100 * grid / grid.max(axis=1, keepdims=True).clip(_FULL_MATCH)).astype(int)
+    times = np.append(firsts, len(timing.scores)) * track.step_seconds
+    low, high = ((lag - zero) * track.lag_seconds for lag in (-1, LAGS))
+    return Match(grid.tolist(), times.tolist(), low, high, track.stretch - 1)
