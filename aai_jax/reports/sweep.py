@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
 from matplotlib.figure import Figure
 
+from aai_jax.data.speakers import listed
 from aai_jax.inversion.example import Example
 from aai_jax.reports import inversion_figures, sweep_figures, sweep_new_speaker
 from aai_jax.reports.pages import write_page
@@ -24,6 +24,7 @@ class _Shown(NamedTuple):
     data: str
     frames: str
     scores_over_time: str
+    number: int  # In the names of the PDFs.
 
 
 def write_report(
@@ -35,7 +36,7 @@ def write_report(
 ) -> None:
     """Writes `report.html` and `figures/`."""
     results, task = comparison.results, comparison.task
-    summaries, differences = comparison.summaries, comparison.differences
+    summaries, differences = comparison.summaries, comparison.ordered_differences
     done = [each for each in results if each.scores]
     for stale in folder.glob("figures/sweep_*.pdf"):
         stale.unlink()
@@ -60,7 +61,8 @@ def write_report(
         "sweep.html",
         title=title,
         results=results,
-        link=lambda result, file: quote(f"trials/{result.name}/{file}"),
+        subject={"Data": _data_name(results), "Sweep": folder.resolve().name},
+        verdict=comparison.verdict,
         flags=flags,
         notes=notes,
         simulated=comparison.is_simulated,
@@ -75,10 +77,15 @@ def write_report(
         unpaired=comparison.unpaired,
         figures=figures,
         examples=[
-            _Shown(data, show(f"frames_{n}", frames), show(f"scores_over_time_{n}", curves))
+            _Shown(data, show(f"frames_{n}", frames), show(f"scores_over_time_{n}", curves), n)
             for n, (data, frames, curves) in enumerate(_examples([] if by_minutes else done), 1)
         ],
     )
+
+
+def _data_name(results: Sequence[Result]) -> str:
+    paths = (Path(each.config.data.path).name or each.data for each in results)
+    return listed(list(dict.fromkeys(filter(None, paths))))
 
 
 def _examples(done: Sequence[Result]) -> Iterator[tuple[str, Figure, Figure]]:
@@ -102,8 +109,8 @@ def _examples(done: Sequence[Result]) -> Iterator[tuple[str, Figure, Figure]]:
         curves[inversion_figures.MEAN_FRAME] = common.mean_frame
         yield (
             data,
-            inversion_figures.frame_strip(videos, rate, common.is_speech),
-            inversion_figures.scores_over_time(curves, rate, common.is_speech),
+            inversion_figures.frame_strip(videos, rate, common.is_speech, common.first_frame),
+            inversion_figures.scores_over_time(curves, rate, common.is_speech, common.first_frame),
         )
 
 

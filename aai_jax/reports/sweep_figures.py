@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, styled
-from aai_jax.reports.sweep_tables import ShownScores
+from aai_jax.reports.sweep_tables import ShownScores, better
 from aai_jax.sweeps.statistics import Difference, Summary
 
 
@@ -21,7 +21,7 @@ def scores(summaries: Sequence[Summary], task: ShownScores) -> Figure:
             axes.plot(values, [row] * len(values), "o", color=COLOURS[0], alpha=0.5, markersize=4)
             axes.plot(each.estimate(score).mean, row, "|", color="black", markersize=9)
             axes.plot(each.estimate(task.of_baseline(score)).mean, row, "x", color=GREY)
-        axes.set_xlabel(task.scores[score])
+        axes.set_xlabel(f"{task.scores[score]} ({better(score)} is better)")
     figure.legend(
         panels[0].lines[:3], ["run", "mean", task.baseline_name], loc="outside upper right", ncols=3
     )
@@ -35,12 +35,12 @@ def gaps(differences: Sequence[Difference], task: ShownScores) -> Figure:
         means, _, lows, highs = np.transpose([each.scores[score] for each in differences])
         axes.axvline(0, color=GREY, linewidth=0.7)
         axes.errorbar(means, range(len(means)), xerr=[means - lows, highs - means], fmt="o", ms=4)
-        axes.set_xlabel(f"difference in {task.scores[score]}")
+        axes.set_xlabel(f"difference in {task.scores[score]}\n({better(score)} is better)")
     return figure
 
 
 def _rows(rows: Sequence[Summary] | Sequence[Difference]) -> tuple[Figure, Sequence[Axes]]:
-    figure = Figure((PAGE_WIDTH, 0.9 + 0.22 * len(rows)))
+    figure = Figure((PAGE_WIDTH, 1.05 + 0.22 * len(rows)))
     panels = figure.subplots(1, 2, sharey=True)
     several = len({each.data for each in rows}) > 1
     labels = [f"{each.data}: {each.variant}" if several else each.variant for each in rows]

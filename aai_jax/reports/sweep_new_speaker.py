@@ -13,7 +13,7 @@ from aai_jax.reports.sweep_tables import TASKS, Cell, Comparison, Table, kind_of
 from aai_jax.sweeps import new_speaker, statistics
 from aai_jax.sweeps.new_speaker import ADAPTED, ALONE, Point
 from aai_jax.sweeps.results import Result
-from aai_jax.sweeps.statistics import group_by
+from aai_jax.sweeps.statistics import Difference, group_by
 
 _MOST_PANELS = 12
 # The markers tell the lines apart in greyscale.
@@ -39,6 +39,26 @@ class NewSpeakerComparison(Comparison):
         return []  # The runs on the other speakers are not meant to have a pair.
 
     @property
+    def best(self) -> set[tuple[str, str]]:
+        return set()  # More speech is no setting to choose.
+
+    @property
+    def ordered_differences(self) -> list[Difference]:
+        return self.differences
+
+    @property
+    def verdict(self) -> str:
+        gains = [each.scores["test.r2"] for each in self.differences]
+        if not gains:
+            return "No speaker has both an adapted run and one trained alone, so none is compared."
+        means = [each.mean for each in gains]
+        span = " to ".join(dict.fromkeys(f"{value:+.3f}" for value in (min(means), max(means))))
+        clear = {"gain": sum(it.low > 0 for it in gains), "loss": sum(it.high < 0 for it in gains)}
+        counts = " and ".join(f"a clear {name} at {n}" for name, n in clear.items() if n)
+        outcome = f"{counts} of {len(gains)} amounts of speech" if counts else "no clear difference"
+        return f"Starting from the other speakers changes test r² by {span}, which is {outcome}."
+
+    @property
     def points(self) -> list[Point]:
         return new_speaker.points(self.results)
 
@@ -50,7 +70,9 @@ class NewSpeakerComparison(Comparison):
             texts = {each.amount: f"{each.r2:.3f}" for each in line}
             rows.append([*map(Cell, labels), *(Cell(texts.get(it, "–")) for it in amounts)])
         header = ["speaker", "training", *(f"{amount:g} min" for amount in amounts)]
-        return Table("Test r² by the new speaker's training speech", header, rows, labels=2)
+        return Table(
+            "Test r² by the new speaker's training speech; higher is better", header, rows, labels=2
+        )
 
     def _tables(self) -> list[Table]:
         return [self.minutes_table, *([self.differences_table] if self.differences else [])]
@@ -62,7 +84,7 @@ def curves(points: Sequence[Point], is_simulated: bool) -> Figure:
     speakers = group_by(points, lambda each: each.speaker)
     figure = _panels(speakers) if len(speakers) <= _MOST_PANELS else _together(speakers)
     figure.supxlabel("minutes of the new speaker's training speech", fontsize="medium")
-    figure.supylabel("test r²", fontsize="medium")
+    figure.supylabel("test r² (higher is better)", fontsize="medium")
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     named = [lines[training] for training in _LOOKS if training in lines]
     figure.legend(handles=named, loc="outside upper right", ncols=2)

@@ -1,8 +1,9 @@
 """A sweep's tables, as cells of text that suit the page, the terminal and LaTeX."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +11,37 @@ import numpy as np
 from aai_jax.inversion import track_scores
 from aai_jax.inversion.scoring import SCORE_NAMES
 from aai_jax.reports.inversion_figures import MEAN_FRAME
-from aai_jax.sweeps import published, statistics
+from aai_jax.reports.sweep_verdict import verdict
+from aai_jax.sweeps import published, ranking, statistics
+from aai_jax.sweeps.ranking import Criterion
 from aai_jax.sweeps.results import Result
 from aai_jax.sweeps.statistics import Difference, Estimate, Summary, group_by
 
 
 class ShownScores(NamedTuple):
-    """Which scores to show and to plot, and the part of `metrics.json` that they must beat."""
+    """Which scores to show and to plot, and the part of `metrics.json` that they must beat.
+
+    Rows are ordered by the first score.
+    """
 
     scores: dict[str, str]
     plotted: tuple[str, str]
     baseline: str
     baseline_name: str
+
+    @property
+    def criterion(self) -> Criterion:
+        score = next(iter(self.scores))
+        return Criterion(score, better(score) == "higher")
+
+    @property
+    def can_choose(self) -> bool:
+        """A winner is never chosen on the test set."""
+        return self.criterion.score.startswith("valid.")
+
+    @property
+    def better(self) -> list[str]:
+        return list(map(better, self.scores))
 
     def of_baseline(self, score: str) -> str:
         """The key of the baseline's score on the same set."""
@@ -29,19 +49,29 @@ class ShownScores(NamedTuple):
         return f"{self.baseline}.{name}" if part == "test" else f"{part}_{self.baseline}.{name}"
 
 
+def _on_test(names: dict[str, str]) -> dict[str, str]:
+    in_order = sorted(names, key=lambda key: not key.startswith("r2"))
+    return {f"test.{key}": "test r²" if key == "r2" else names[key] for key in in_order}
+
+
+def better(score: str) -> str:
+    ways = {"nmse": "lower", "rmse": "lower", "rmse_mm": "lower", "coverage": "near 0.8"}
+    return ways.get(score.partition(".")[2], "higher")
+
+
+_VALID_R2 = {"valid.r2": "validation r²"}
 TASKS = {
     "inversion": ShownScores(
-        {"valid.nmse": "validation NMSE"} | {f"test.{key}": it for key, it in SCORE_NAMES.items()},
-        ("valid.nmse", "test.r2"),
+        _VALID_R2 | _on_test(SCORE_NAMES) | {"valid.nmse": "validation NMSE"},
+        ("valid.r2", "test.r2"),
         "mean_frame",
         MEAN_FRAME,
     ),
     "tracks": ShownScores(
-        {"valid.r2": "validation r²"}
-        | {f"test.{key}": title for key, title in track_scores.SCORE_NAMES.items()},
+        _VALID_R2 | _on_test(track_scores.SCORE_NAMES),
         ("valid.r2", "test.pcc"),
         "mean_frame",
-        MEAN_FRAME,
+        "training mean",
     ),
     "tongue": ShownScores(
         {"test.rmse_mm": "RMSE, mm", "test.pcc": "PCC", "test.silhouette": "silhouette"},
@@ -58,7 +88,7 @@ _PAPER_TABLES = {
     "test.cw_ssim_ricker": "Table 2: CW-SSIM (Ricker) on the test set",
 }
 
-
+_ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$"}
 _LATEX = str.maketrans(
     {symbol: rf"\{symbol}" for symbol in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -71,6 +101,7 @@ class Cell(NamedTuple):
     text: str
     aside: str = ""
     strong: bool = False
+    runs: Sequence[Result] = ()  # The page links to these.
 
 
 class Table(NamedTuple):
@@ -80,9 +111,12 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[Cell]]
     labels: int
+    better: Sequence[str] = ()  # For each column of numbers, if they are not all one score.
 
     def as_text(self) -> str:
         lines = [self.header, *([f"{c.text} {c.aside}".strip() for c in row] for row in self.rows)]
+        if self.better:
+            lines.insert(1, [*[""] * (self.labels - 1), "better:", *self.better])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join([self.title, *padded])
@@ -94,7 +128,9 @@ class Table(NamedTuple):
             text = rf"\textbf{{{_latex(each.text)}}}" if each.strong else _latex(each.text)
             return f"{text} {_latex(each.aside)}".strip()
 
-        header = " & ".join(map(_latex, self.header))
+        arrows = [*[""] * self.labels, *(_ARROWS.get(way, "") for way in self.better)]
+        names = itertools.zip_longest(map(_latex, self.header), arrows, fillvalue="")
+        header = " & ".join(name + arrow for name, arrow in names)
         rows = [" & ".join(map(cell, row)) + r" \\" for row in self.rows]
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
         lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{_latex(self.title)}}}"]
@@ -116,12 +152,14 @@ class Comparison:
     def of(cls, results: Sequence[Result], as_in_paper: bool = False) -> "Comparison":
         task, summaries = TASKS[kind_of(results)], statistics.summarise(results)
         paper = paper_tables(summaries) if as_in_paper and any(it.scores for it in results) else []
+        summaries = ranking.ordered(summaries, task.criterion)
         return cls(
             results, task, summaries, statistics.differences(results, list(task.scores)), paper
         )
 
     def __repr__(self) -> str:
-        return "\n\n".join([*(table.as_text() for table in self._tables()), *self._notes()])
+        tables = [table.as_text() for table in self._tables()]
+        return "\n\n".join([*tables, self.verdict, *self._notes()])
 
     def latex(self) -> str:
         tables = self._tables()
@@ -145,12 +183,38 @@ class Comparison:
         return [name for name in finished if name not in compared]
 
     @property
+    def verdict(self) -> str:
+        if not any(each.scores for each in self.results):
+            return "No trial finished."
+        criterion, can_choose = self.task.criterion, self.task.can_choose
+        title = self.task.scores[criterion.score] if can_choose else "test RMSE in mm"
+        ranked = ranking.rank(self.results, criterion, self.unpaired)
+        return verdict(ranked, criterion, title, can_choose)
+
+    @property
+    def best(self) -> set[tuple[str, str]]:
+        """The data and the variant that leads on it, wherever there was a choice."""
+        best = set()
+        for data, own in group_by(self.results, lambda each: each.data).items():
+            means = ranking.rank(own, self.task.criterion, self.unpaired).means
+            if self.task.can_choose and len(means) > 1:
+                best.add((data, next(iter(means))))
+        return best
+
+    @property
     def scores_table(self) -> Table:
-        return scores_table(self.summaries, self.task)
+        return scores_table(self.summaries, self.task, self.best)
+
+    @property
+    def ordered_differences(self) -> list[Difference]:
+        """The variants come in the order of their overall means."""
+        order = list(ranking.rank(self.results, self.task.criterion, self.unpaired).means)
+        places = {variant: place for place, variant in enumerate(order)}
+        return sorted(self.differences, key=lambda each: places.get(each.variant, len(order)))
 
     @property
     def differences_table(self) -> Table:
-        return differences_table(self.differences, self.task, self.reference)
+        return differences_table(self.ordered_differences, self.task, self.reference)
 
     def _tables(self) -> list[Table]:
         differences = [self.differences_table] if self.differences else []
@@ -173,18 +237,23 @@ def kind_of(results: Sequence[Result]) -> str:
     return next((each for each in results if each.scores), results[0]).kind
 
 
-def scores_table(summaries: Sequence[Summary], task: ShownScores) -> Table:
+def scores_table(
+    summaries: Sequence[Summary], task: ShownScores, best: Collection[tuple[str, str]]
+) -> Table:
+    """`best` has the data and the variant of each row to mark."""
     rows = []
     for data, group in group_by(summaries, lambda each: each.data).items():
         for each in group:
-            labels = [data, each.variant, f"{len(each.done)} of {each.trials}"]
+            is_best = (data, each.variant) in best
+            variant = Cell(each.variant, "(best)" if is_best else "", is_best)
+            runs = Cell(f"{len(each.done)} of {each.trials}", runs=each.done)
             cells = [_spread(each.estimate(score), score) for score in task.scores]
-            rows.append([*map(Cell, labels), *cells])
+            rows.append([Cell(data), variant, runs, *cells])
         if finished := [each for each in group if each.done]:
             cells = [_spread(finished[0].estimate(task.of_baseline(s)), s) for s in task.scores]
             rows.append([Cell(data), Cell(task.baseline_name), Cell(""), *cells])
     header = ["data", "variant", "runs", *task.scores.values()]
-    return Table("Mean ± standard deviation over seeds", header, rows, labels=3)
+    return Table("Mean ± standard deviation over seeds", header, rows, 3, task.better)
 
 
 def differences_table(
@@ -197,7 +266,7 @@ def differences_table(
         rows.append([Cell(each.data), Cell(each.variant), Cell(over), *cells])
     header = ["data", "variant", "over", *task.scores.values()]
     title = f"Mean difference from {reference}, and its 95% confidence interval"
-    return Table(title, header, rows, labels=3)
+    return Table(title, header, rows, 3, task.better)
 
 
 def paper_tables(summaries: Sequence[Summary]) -> list[Table]:
@@ -230,7 +299,7 @@ def paper_tables(summaries: Sequence[Summary]) -> list[Table]:
             rows.append([Cell(data), *cells])
         if any(cell.aside for row in rows for cell in row):
             title += " (published values in brackets)"
-        return Table(title, header, rows, labels=1)
+        return Table(f"{title}; {better(score)} is better", header, rows, labels=1)
 
     return [table(score, title) for score, title in _PAPER_TABLES.items()]
 

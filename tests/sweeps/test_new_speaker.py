@@ -145,7 +145,9 @@ def test_the_results_name_each_run_and_the_minutes_really_used(finished):
     assert f"bob & adapted & {table['test.r2'][ADAPTED]:.3f}" in latex
     assert "others" not in latex
     assert (finished / "figures" / "sweep_new_speaker.pdf").is_file()
-    assert "Not compared" not in (finished / "report.html").read_text()
+    page, gain = (finished / "report.html").read_text(), table["test.r2"].diff()[ADAPTED]
+    assert "Not compared" not in page
+    assert f"changes test r² by {gain:+.3f}, which is no clear difference" in page
 
 
 def test_a_moved_sweep_keeps_its_trials_and_finds_their_starts(

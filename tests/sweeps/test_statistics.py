@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ from scipy import stats
 from aai_jax.data.corpus import Corpus
 from aai_jax.data.recording import Recording
 from aai_jax.data.splits import paper_split
-from aai_jax.reports.sweep_tables import paper_tables
+from aai_jax.reports.sweep_tables import Comparison, paper_tables
 from aai_jax.sweeps import published, statistics
 from aai_jax.sweeps.results import DataFacts, Result
 from aai_jax.sweeps.trials import Outcome
@@ -17,7 +18,7 @@ SCORE = "test.nmse"
 
 
 def run(variant, value, seed=0, data="f1", test_set="", recordings=(), genuine=False):
-    config = SimpleNamespace(seed=seed)
+    config = SimpleNamespace(seed=seed, task="inversion")
     facts = DataFacts(data, False, genuine, "", test_set or data)
     scores = {} if value is None else {SCORE: value}
     return Result(
@@ -77,6 +78,45 @@ def test_one_seed_falls_back_on_recordings_and_one_recording_gives_no_interval()
 def test_runs_with_different_test_sets_are_never_paired():
     results = [run(name, 1.0, seed, test_set=name) for name in "ab" for seed in range(3)]
     assert statistics.differences(results, [SCORE]) == []
+
+
+def validated(data="f1", **variants):
+    """The test scores rank the variants the other way round."""
+    return [
+        dataclasses.replace(run(name, 1.0, seed, data), scores={"valid.r2": r2, "test.r2": 1 - r2})
+        for name, values in variants.items()
+        for seed, r2 in enumerate(values)
+    ]
+
+
+def test_the_best_on_validation_comes_first_and_is_marked():
+    results = validated(a=[0.1, 0.2, 0.3], b=[0.41, 0.5, 0.62], c=[0.3, 0.4, 0.5])
+    stranger = dataclasses.replace(run("d", 1.0, test_set="easy"), scores={"valid.r2": 0.35})
+    comparison = Comparison.of([run("failed", None), *results, stranger])
+    table = comparison.scores_table
+    assert [row[1].text for row in table.rows] == ["b", "c", "d", "a", "failed", "mean frame"]
+    assert [row[1].text for row in table.rows if row[1].strong] == ["b"]
+    assert (table.header[3:5], table.better[-1]) == (["validation r²", "test r²"], "lower")
+    assert stats.ttest_rel([0.41, 0.5, 0.62], [0.3, 0.4, 0.5]).pvalue < 0.05
+    assert comparison.verdict == (
+        "b wins (validation r² 0.510, against 0.400 for c), "
+        "and the difference is clear over 3 seeds."
+    )
+
+
+def test_a_lead_is_clear_only_against_the_runner_up():
+    assert stats.ttest_rel([0.5, 0.3, 0.6], [0.3, 0.4, 0.5]).pvalue > 0.05
+    close = validated(a=[0.0, -0.2, 0.1], b=[0.5, 0.3, 0.6], c=[0.3, 0.4, 0.5])
+    assert Comparison.of(close).verdict.endswith("the difference is not clear over 3 seeds.")
+    assert "one seed cannot tell" in Comparison.of(validated(a=[0.1], b=[0.9])).verdict
+
+
+def test_no_variant_wins_by_easier_data():
+    results = validated(a=[0.2], b=[0.1]) + validated("easy", b=[0.9])
+    stranger = dataclasses.replace(run("c", 1.0, test_set="other"), scores={"valid.r2": 0.9})
+    comparison = Comparison.of([*results, stranger])
+    assert comparison.verdict.startswith("a leads")
+    assert comparison.best == {("f1", "a")}
 
 
 def nmse_table(results):

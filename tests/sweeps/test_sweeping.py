@@ -77,6 +77,14 @@ def test_the_page_shows_the_paired_interval_and_what_it_is_over(own, page):
     pair = (scores.get_group(name) for name in ("window_mlp", "inverter"))
     assert "[{:+.4f}, {:+.4f}]".format(*stats.ttest_rel(*pair).confidence_interval()) in text
     assert all(words in text for words in ("2 seeds", "resampled", "Simulated", "<b>nothing</b>"))
+    valid = results_of(own[0]).groupby("variant")["valid.r2"].mean()
+    assert page.inner_text(".result").startswith(valid.idxmax())
+    rows = page.locator("table").first.locator("tr")
+    assert rows.nth(1).get_attribute("class") == "best"
+    assert rows.nth(1).locator("a").first.get_attribute("title") == f"{valid.idxmax()},seed=0"
+    assert page.get_by_role("link", name="PDF").count() == page.locator("figure").count()
+    fit = "tables => tables.every(it => it.scrollWidth <= it.clientWidth)"
+    assert page.eval_on_selector_all(".scroll", fit)
     for link in page.eval_on_selector_all(
         "a", "links => links.map(a => decodeURIComponent(a.pathname))"
     ):
