@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="a folder for the results (default: the run's own, or evaluations/ within it)",
     )
+    arguments.add_channel(parser)
+    arguments.add_tier(parser)
+    parser.set_defaults(channel=None, tier=None)  # As in the run.
     arguments.add_overwrite(parser)
     arguments.add_skip_report(parser)
     arguments.add_model_code(parser)
@@ -24,5 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     out = args.out or own_folder(RunFolder.open(args.workdir), args.path)
     evaluate(
-        args.workdir, args.path, out=out, report=not args.skip_report, overwrite=args.overwrite
+        args.workdir,
+        args.path,
+        out=out,
+        report=not args.skip_report,
+        overwrite=args.overwrite,
+        channel=args.channel,
+        tier=args.tier,
     )

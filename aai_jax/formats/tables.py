@@ -129,10 +129,14 @@ class Table:
             )
         return values.reshape(len(self), len(columns))
 
-    def holds_only_numbers(self) -> bool:
-        """Some of which may be missing."""
-        missing = self.cells.map(str.lower).isin(MISSING).to_numpy()
-        return bool((self.is_numeric() | missing).all())
+    def without_header(self) -> Table | None:
+        """The rows below any title, if they begin with numbers and not with names; else None."""
+        top = self.rows(slice(50))
+        given = ~top.cells.map(str.lower).isin(MISSING).to_numpy()
+        first = int(np.argmax(given.sum(axis=1) > 2))
+        numeric = top.is_numeric()[first]
+        is_bare = numeric.sum() > 2 and (numeric == given[first]).all()
+        return self.rows(slice(first, None)) if is_bare else None
 
     def is_numeric(self) -> Shaped[np.ndarray, "rows columns"]:
         """Which cells hold a number."""

@@ -1,6 +1,7 @@
 """Scoring a run again, or on other data, and writing the results."""
 
 import contextlib
+import dataclasses
 import itertools
 import logging
 from os import PathLike
@@ -12,6 +13,7 @@ from aai_jax.formats import outputs
 from aai_jax.formats.files import as_json, write_json, write_text
 from aai_jax.jobs.process import library_call
 from aai_jax.jobs.tasks import Results, Task, task_of
+from aai_jax.presets.settings import with_settings
 from aai_jax.training import runs
 from aai_jax.training.modules import Choice
 from aai_jax.training.runs import RunFolder
@@ -30,6 +32,8 @@ def evaluate(
     network: Choice | None = None,
     report: bool = True,
     overwrite: bool = False,
+    channel: int | None = None,
+    tier: str | None = None,
 ) -> dict[str, Any]:
     """The scores of a run or an export, as in `metrics.json`.
 
@@ -41,9 +45,16 @@ def evaluate(
         network: The one that was passed to `train`, if any.
         report: Whether `out` also gets the report, its figures and its video.
         overwrite: Whether files in `out` may be replaced.
+        channel: For the files of a path, in place of the run's `data.channel`.
+        tier: Likewise, in place of `data.tier`.
     """
     folder = RunFolder.open(run)
     path = Path(data) if isinstance(data, str | PathLike) else None
+    given = {"data.channel": channel, "data.tier": tier}
+    if changes := {key: value for key, value in given.items() if value is not None}:
+        if not path:
+            raise InputError("a channel or a tier is for other recordings; give their path too")
+        folder = dataclasses.replace(folder, config=with_settings(folder.config, changes))
     task, is_own = task_of(folder.config), False
     if out is not None:
         out = Path(out)

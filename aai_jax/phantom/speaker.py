@@ -40,6 +40,7 @@ def recording(index: int, seconds: float, seed: int = 0, speaker: str | int = ""
         frames=scanner.scan(gestures, _frame_times(seconds), rng, who),
         frame_rate=FRAME_RATE,
         phones=phones,
+        simulated=True,
         speaker="" if speaker == "" else who.name,
     )
 

@@ -35,16 +35,25 @@ def read_contours(path: Path, rows: Table | None = None, hints: Hints = NO_HINTS
         return long_form.read_points(long_form.with_a_row_per_point(table), hints.has_scale)
     if (table := rows.under_header(aaa.POINT, hints.columns)) is not None:
         return aaa.read_named_points(table, hints)
-    if rows.holds_only_numbers() and len(rows.columns) % 2 == 0 and len(rows) > 2:
+    numbers = rows.without_header()
+    if numbers is not None and (found := _as_edgetrak(numbers)):
         tell(str(path), "it has no header, so each pair of columns is a contour, as in EdgeTrak")
-        return trackers.read_edgetrak(rows)
-    if len(rows.columns) > aaa.FAN_COLUMNS and not rows.holds_only_numbers():
+        return found
+    if numbers is None and len(rows.columns) > aaa.FAN_COLUMNS:
         return aaa.read_fan(rows)
     raise InputError(
         f"{path} has no header that names g1, g2, ... (distances), x and y (contours) or file "
         "(a manifest), and is no AAA, EdgeTrak, GetContours or DeepLabCut export. If its columns "
         "have other names, give them as in data.columns=x=NAME,y=NAME."
     )
+
+
+def _as_edgetrak(numbers: Table) -> Contours | None:
+    """None unless the columns make tongues, since bare numbers could be anything."""
+    if (numbers.cells != "").any().sum() % 2 or len(numbers) < 3:
+        return None
+    found = trackers.read_edgetrak(numbers)
+    return found if np.mean(list(map(comes_back, found.points))) < 0.5 else None
 
 
 def read_palate(path: Path, has_scale: bool = False) -> Float[np.ndarray, "points 2"]:

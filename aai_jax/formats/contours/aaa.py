@@ -14,9 +14,9 @@ from aai_jax.formats.labels import label_columns, read_labels, tell_columns
 from aai_jax.formats.tables import Table
 
 POINT = r"x ?(\d+)( .*)?"
-BLOCK = r"(x,y|r mm|r%|angle|confidence) values of spline \"?(.*?)\"?"
+BLOCK = r"(x,y|r mm|r%|angle|confidence) values of spline (.*)"
 FAN_COLUMNS = 2 * 42
-_COUNT = r"number of points of spline \"?(.*?)\"?"
+_COUNT = r"number of points of spline (.*)"
 
 
 def read_named_points(table: Table, hints: Hints) -> Contours:
@@ -34,7 +34,9 @@ def read_named_points(table: Table, hints: Hints) -> Contours:
 
 def read_blocks(rows: Table, header: int, hints: Hints) -> Contours:
     """One heading, such as `R mm values of spline "Tongue"`, stands for a cell for each point."""
-    headings = [it.lower().replace("_", " ") for it in rows.cells.iloc[header] if it]
+    headings = [
+        it.lower().replace("_", " ").replace('"', "") for it in rows.cells.iloc[header] if it
+    ]
     body = rows.rows(slice(header + 1, None))
     body = body.rows((body.cells.iloc[:, 0] != rows.cells.iloc[header, 0]).to_numpy())
     blocks: dict[tuple[str, str], range] = {}
