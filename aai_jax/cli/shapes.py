@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from aai_jax.cli import arguments
-from aai_jax.cli.shell import command_line
 from aai_jax.jobs import shapes
+from aai_jax.jobs.shell import command_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,6 +4,7 @@ Only the pixels, their size and the frame rate leave this module. Messages name 
 never one of its files, since scanners put the patient's name into those.
 """
 
+import struct
 import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -17,10 +18,28 @@ from aai_jax.formats.pixels import with_square_pixels
 from aai_jax.formats.video import Video, check_size
 
 # Each frame's time, in the order of trust. All but the trigger's milliseconds are times of day.
-_CLOCKS = ("AcquisitionDateTime", "AcquisitionTime", "TriggerTime", "ContentTime")
+_CLOCKS = (
+    "FrameAcquisitionDateTime",
+    "AcquisitionDateTime",
+    "AcquisitionTime",
+    "TriggerTime",
+    "ContentTime",
+)
+_FIELDS = (
+    *_CLOCKS,
+    "FrameTime",
+    "FrameTimeVector",
+    "CineRate",
+    "InstanceNumber",
+    "PixelSpacing",
+    "ImagePositionPatient",
+)
+_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+_NESTS = ("PixelMeasuresSequence", "PlanePositionSequence", "FrameContentSequence")
 _DAY = 86_400
 _UNEVEN = 0.5  # Frames. Times that stray further from an even rate hide a gap or a repeat.
 _SAME_SLICE_MM = 1.0
+_FAULTS = (AttributeError, EOFError, OSError, TypeError, ValueError, struct.error)  # From damage.
 
 
 class _Part(NamedTuple):
@@ -70,34 +89,31 @@ def _read_part(name: str, source: Source) -> _Part:
         with warnings.catch_warnings(action="ignore"):  # They quote the header's values.
             return _part_of(pydicom.dcmread(source))
     except RuntimeError:
-        raise InputError(f"{name} is compressed; export it uncompressed") from None
-    except (pydicom.errors.InvalidDicomError, AttributeError, EOFError, OSError, ValueError):
+        raise InputError(f"{name} cannot be decompressed; export it uncompressed") from None
+    except (pydicom.errors.InvalidDicomError, *_FAULTS):
         raise InputError(f"{name} holds a file that is not a whole DICOM image") from None
 
 
 def _part_of(dataset: Any) -> _Part:
-    from pydicom.pixels import apply_modality_lut
+    from pydicom.pixels import apply_color_lut, apply_modality_lut
 
     frames = dataset.pixel_array
-    if dataset.SamplesPerPixel > 1:
+    if has_palette := dataset.PhotometricInterpretation == "PALETTE COLOR":
+        frames = apply_color_lut(frames, dataset)
+    is_bytes = frames.dtype == np.uint8
+    if has_palette or dataset.SamplesPerPixel > 1:
         frames = frames.mean(axis=-1)
     frames = frames.reshape(-1, dataset.Rows, dataset.Columns)
     if dataset.PhotometricInterpretation == "MONOCHROME1":  # Then 0 is white.
         frames = 2**dataset.BitsStored - 1 - frames
     frames = np.rint(np.clip(apply_modality_lut(frames, dataset), 0, 65_535))
-    frames = frames.astype(np.uint8 if dataset.BitsAllocated == 8 else np.uint16)
+    frames = frames.astype(np.uint8 if is_bytes else np.uint16)
 
-    # An enhanced file keeps these fields in nested groups, and some once for each frame.
-    fields: dict[str, list] = {}
-    for element in dataset.iterall():
-        if not element.is_empty:
-            fields.setdefault(element.keyword, []).append(element.value)
+    fields = _fields(dataset)
     height, width = map(float, fields.get("PixelSpacing", [(0, 0)])[0])
     aspect = width / height if height else 1.0
     frames = np.stack([with_square_pixels(frame, aspect) for frame in frames])
-    times = {clock: fields.get(clock, [])[:1] for clock in _CLOCKS}
-    if len(frames) > 1:
-        times = {"AcquisitionDateTime": fields.get("FrameAcquisitionDateTime", [])}
+    times = {clock: fields.get(clock, []) for clock in _CLOCKS}
     periods = fields.get("FrameTime") or fields.get("FrameTimeVector", [[0, 0]])[0][1:]
     period = float(np.mean(periods)) or 1000 / float(fields.get("CineRate", [np.inf])[0])
     return _Part(
@@ -112,12 +128,22 @@ def _part_of(dataset: Any) -> _Part:
     )
 
 
+def _fields(dataset: Any) -> dict[str, list]:
+    """The values that each field has. An enhanced file nests them, some once for each frame."""
+    groups = [group for name in _GROUPS for group in dataset.get(name, [])]
+    items = [dataset, *(it for group in groups for name in _NESTS for it in group.get(name, []))]
+    found = {
+        name: [it for item in items if (it := item.get(name)) not in (None, "")] for name in _FIELDS
+    }
+    return {name: values for name, values in found.items() if values}
+
+
 def _seconds(clock: str, value: Any) -> float:
     from pydicom.valuerep import DT, TM
 
     if clock == "TriggerTime":
         return float(value) / 1000
-    time: Any = (DT if clock == "AcquisitionDateTime" else TM)(value)
+    time: Any = (DT if clock.endswith("DateTime") else TM)(value)
     return 3600 * time.hour + 60 * time.minute + time.second + time.microsecond / 1e6
 
 
@@ -128,14 +154,18 @@ def _rate(name: str, parts: list[_Part]) -> float:
         stamps = [time for part in parts for time in part.clocks.get(clock, [])]
         times = np.unwrap(stamps, period=_DAY)
         if len(times) == count > 1 and (np.diff(times) > 0).all():
-            return _even_rate(name, times)
+            # The content time may only say when each image was computed.
+            if (rate := _even_rate(times)) or clock == "ContentTime":
+                return rate
+            raise InputError(f"{name} was not filmed at one rate: it pauses, or lacks some frames")
     return 0.0
 
 
-def _even_rate(name: str, times: Float[np.ndarray, " frames"]) -> float:
+def _even_rate(times: Float[np.ndarray, " frames"]) -> float:
+    """0 if no one rate fits."""
     numbers = np.arange(len(times))
     period, start = np.polyfit(numbers, times - times[0], 1)
     uneven = np.abs(np.diff(times) / period - 1) > _UNEVEN
     if uneven.any() or np.abs((times - times[0] - start) / period - numbers).max() > 2 * _UNEVEN:
-        raise InputError(f"{name} was not filmed at one rate: it pauses, or lacks some frames")
+        return 0.0
     return round(1 / float(period), 6)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 from scipy.signal import resample_poly
 
 import aai_jax
@@ -64,3 +65,20 @@ def test_the_inverter_does_not_mind_26_db_less(models, speech, tmp_path):
     audio, predict = read_audio(speech), models["inverter"].predict
     quiet = read_audio(save_sound(tmp_path / "a.wav", audio / 20))
     assert difference(predict(quiet, 20_000), predict(audio, 20_000)) < 0.02
+
+
+def test_commands_find_the_speech_and_obey_the_channel(cli, trained, speech, tmp_path):
+    audio, flags = read_audio(speech), (f"--workdir={trained}", "--overwrite")
+    noise = np.random.default_rng(0).normal(0, 0.3, len(audio))
+    wavfile.write(tmp_path / "a.wav", 20_000, np.float32([noise, audio]).T)
+
+    def predicted(*words):
+        cli("predict", *words, *flags, f"--out={tmp_path / 'a.npy'}")
+        return np.load(tmp_path / "a.npy")
+
+    expected = predicted(speech)
+    np.testing.assert_array_equal(predicted(tmp_path / "a.wav"), expected)
+    assert difference(predicted(tmp_path / "a.wav", "--channel=1"), expected) > 0.5
+    for words in (["evaluate", *flags, speech.parent], ["features", speech]):
+        with pytest.raises(SystemExit, match="has no channel 2"):
+            cli(*words, "--channel=2", f"--out={tmp_path / 'out'}")

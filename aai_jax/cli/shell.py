@@ -1,3 +1,0 @@
-from aai_jax.jobs.shell import command_line
-
-__all__ = ["command_line"]
