@@ -58,7 +58,8 @@ def read_labels(table: Table) -> pd.DataFrame:
     ticks = pd.Series(table.text(clock)).str.replace(",", ".")
     frames = pd.to_numeric(ticks, errors="coerce").astype(float) * frames_per_unit
     places = [f"line {line}" for line in table.cells.index]
-    takes = list(zip(labels["speaker"], *map(table.text, TAKE_COLUMNS), strict=True))
+    take_columns = () if "token" in columns else TAKE_COLUMNS
+    takes = list(zip(labels["speaker"], *map(table.text, take_columns), strict=True))
     return pd.DataFrame(
         {"place": places, **labels, "split": splits, "frame": frames, "take": takes}
     )

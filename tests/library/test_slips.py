@@ -27,7 +27,8 @@ def test_a_mistyped_key_is_refused_and_a_new_one_is_not(tmp_path):
 def test_recordings_of_a_simulated_corpus_mark_a_new_one():
     first = aai_jax.Corpus([small.recording(0)], simulated=True).train[0]
     assert aai_jax.Corpus([first.cut(0, 50)]).simulated
-    assert not aai_jax.Corpus([small.recording(0)]).simulated
+    assert aai_jax.Corpus([small.recording(0)]).simulated
+    assert not aai_jax.Corpus([dataclasses.replace(small.recording(0), simulated=False)]).simulated
 
 
 def test_a_prediction_beside_its_namesake_is_reported(tmp_path):

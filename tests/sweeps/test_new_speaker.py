@@ -193,6 +193,7 @@ def test_slurm_gets_a_trial_only_after_its_start_is_done(cli, command, tmp_path,
     ]
 
 
+@pytest.mark.slow
 def test_runs_of_several_speakers_are_swept_and_tabled(cli, command, tmp_path):
     cli(*command([{"seed": 0}], tmp_path, "--config.data.speaker=all"))
     assert list(results_of(tmp_path).data) == ["ann,bob"]
