@@ -66,7 +66,7 @@ class File:
         return str(self.path), self.size, crc
 
     def read(self, most: int = MAX_FILE_BYTES) -> bytes:
-        if self.size > MAX_FILE_BYTES:
+        if self.size > MAX_FILE_BYTES <= most:
             raise InputError(f"{self.path} is over the limit of {MAX_FILE_BYTES >> 30} GiB a file")
         if not self.member:
             with self.location.open("rb") as file:
