@@ -33,6 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--frame_rate", type=float, help="for frames whose file gives none, or a wrong one"
     )
+    parser.add_argument(
+        "--wall_pixels",
+        choices=["stored", "square"],
+        default="",
+        help="in which the wall was traced, if the video's pixels are not square",
+    )
     arguments.add_tier(parser)
     arguments.add_channel(parser)
     arguments.add_overwrite(parser)
@@ -47,6 +53,7 @@ def main(args: argparse.Namespace) -> None:
         args.overwrite,
         args.channel,
         args.tier,
+        args.wall_pixels,
     )
     if args.wall is not None:
         return shapes.trace_files(args.videos, args.wall, args.out, options)

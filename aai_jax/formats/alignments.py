@@ -18,6 +18,7 @@ from aai_jax.formats.textgrid import Interval, read_tiers
 from aai_jax.formats.tiers import phones_and_words
 
 _NUMBER = r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_SECONDS_FIRST = r"\s*(\d+\s+)?(?!0\.0*\s)\d{0,4}\.\d"  # A time with a decimal point.
 _TIMIT_RATE, _HTK_RATE = 16_000, 10_000_000  # Ticks a second.
 _OTHER_RATES = (1, 1000, 8000, 16_000, 20_000, 22_050, 32_000, 44_100, 48_000, _HTK_RATE)
 _SHORTEST_SECONDS = 0.1
@@ -42,6 +43,8 @@ def read_phones(name: str, data: bytes, tier: str = "", seconds: float = 0.0) ->
         lines = unicodedata.normalize("NFC", decode_text(data)).splitlines()
         if suffix in (".phn", ".lab"):
             usual = _TIMIT_RATE if suffix == ".phn" else _HTK_RATE
+            if any(re.match(_SECONDS_FIRST, line) for line in lines):
+                usual = 1
             found = _in_seconds(name, _parse_lab(name, lines), usual, seconds)
         else:
             found = _parse_trans(name, lines)
@@ -87,7 +90,9 @@ def _parse_lab(name: str, lines: list[str]) -> list[Phone]:
         return []
     phones = [Phone(0.0, 0.0, "")]
     for number, row in enumerate(rows[header:], start=header + 1):
-        if row in ([], ["."]):
+        if row == ["///"]:  # Other guesses of the recogniser follow.
+            break
+        if len(row) < 2 and "".join(row)[:1] in ("", ".", "#", '"'):  # A master label file's marks.
             continue
         if len(row) < 2 or not _are_numbers(*row[:2]):
             raise InputError(
@@ -95,9 +100,17 @@ def _parse_lab(name: str, lines: list[str]) -> list[Phone]:
                 f"but found {' '.join(row)[:40]!r}."
             )
         start, end = (phones[-1].end, float(row[0])) if header else map(float, row[:2])
-        label = re.sub(r".*?-([^-+]+)\+.*", r"\1", "".join(row[2:3]))  # Without its context.
-        words = [] if header else [field for field in row[3:] if not _are_numbers(field)]
-        word = "" if is_silence(label) else next(iter(words), phones[-1].word)
+        label, *words = [*(row[2:3] or [""]), *(it for it in row[3:] if not _are_numbers(it))]
+        if words and lines[number - 1].count("\t") == 2:  # Audacity's text, which is no phone.
+            phones.append(Phone(start, end, "", " ".join(row[2:])))
+            continue
+        if re.fullmatch(r"s\d", label):  # A state. The first of each phone's names that phone.
+            if not words:
+                phones[-1] = phones[-1]._replace(end=end)
+                continue
+            label, *words = words
+        label = re.sub(r".*?-([^-+]+)\+.*", r"\1", label)  # Without its context.
+        word = "" if is_silence(label) else next(iter(() if header else words), phones[-1].word)
         phones.append(Phone(start, end, label, word))
     return phones[1:]
 
@@ -106,8 +119,7 @@ def _in_seconds(name: str, phones: list[Phone], usual_rate: int, seconds: float)
     """Other programs write these formats in seconds, or count samples at another rate."""
     if not (last := max((phone.end for phone in phones), default=0)):
         return []
-    has_fractions = not all(phone.end.is_integer() for phone in phones)
-    rate = 1 if has_fractions and last < _TIMIT_RATE else usual_rate
+    rate = usual_rate
     fitting = [it for it in (rate, *_OTHER_RATES) if abs(last / it - seconds) < 0.03 * seconds]
     if fitting and fitting[0] != rate:
         rate = fitting[0]

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float
 
 from aai_jax.errors import InputError
+from aai_jax.formats.choices import tell
 from aai_jax.formats.containers import Source
 from aai_jax.formats.pixels import with_square_pixels
 from aai_jax.formats.video import Video, check_size
@@ -23,7 +24,6 @@ _CLOCKS = (
     "AcquisitionDateTime",
     "AcquisitionTime",
     "TriggerTime",
-    "ContentTime",
 )
 _FIELDS = (
     *_CLOCKS,
@@ -62,15 +62,16 @@ def read_series(name: str, sources: Iterable[Source]) -> Video:
         parts.append(part := _read_part(name, source))
         count += len(part.frames)
         check_size(name, count * part.frames.itemsize, *part.frames.shape[1:])
-    parts.sort(key=lambda part: part.number)
+    parts.sort(key=lambda part: (part.number, *part.clocks.values()))
     places = [place for part in parts for place in part.places]
     is_one_slice = not places or np.ptp(places, axis=0).max() <= _SAME_SLICE_MM
     if len({part.kind for part in parts}) > 1 or not is_one_slice:
-        raise InputError(f"{name} holds several series or slices; give each a folder of its own")
+        raise InputError(f"{name} holds several series, slices or kinds of image; keep one")
     if len(parts) > 1 and any(len(part.frames) > 1 for part in parts):
         raise InputError(f"{name} holds several films; give each a sound with its own name")
     steps = np.diff([part.number for part in parts])
-    if (steps != 1).any() and (steps.min() == 0 or np.ptp(steps)):
+    is_numbered = steps.any() or not any(parts[0].clocks.values())  # Or the times give the order.
+    if steps.size and is_numbered and (steps.min() == 0 or np.ptp(steps)):
         number = parts[int(np.argmax((steps == 0) | (steps != steps.min())))].number
         raise InputError(f"{name} lacks or repeats a frame after its image number {number}")
     frames = np.concatenate([part.frames for part in parts])
@@ -119,7 +120,12 @@ def _part_of(dataset: Any) -> _Part:
     return _Part(
         int(fields.get("InstanceNumber", [0])[0]),
         frames,
-        (dataset.get("SeriesInstanceUID"), frames.shape[1:], frames.dtype),
+        (
+            dataset.get("SeriesInstanceUID"),
+            str(dataset.get("ImageType")),
+            frames.shape[1:],
+            frames.dtype,
+        ),
         [np.array(it, float) for it in fields.get("ImagePositionPatient", [])],
         height,
         aspect,
@@ -154,8 +160,8 @@ def _rate(name: str, parts: list[_Part]) -> float:
         stamps = [time for part in parts for time in part.clocks.get(clock, [])]
         times = np.unwrap(stamps, period=_DAY)
         if len(times) == count > 1 and (np.diff(times) > 0).all():
-            # The content time may only say when each image was computed.
-            if (rate := _even_rate(times)) or clock == "ContentTime":
+            if rate := _even_rate(times):
+                tell(name, f"its {clock} gives {rate:.4g} frames a second")
                 return rate
             raise InputError(f"{name} was not filmed at one rate: it pauses, or lacks some frames")
     return 0.0

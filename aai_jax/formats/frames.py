@@ -13,7 +13,8 @@ from aai_jax.formats.video import Video, decode_video, rate_in, read_comment
 def frames_of(file: File) -> Video:
     """A corpus's video or series, at the depth of its file."""
     if file.parts:
-        return read_series(str(file.path), (it.source() for it in file.parts))
+        name = file.path.with_suffix("") if file.parts[1:] else file.path
+        return read_series(str(name), (it.source() for it in file.parts))
     return decode_video(file.source())
 
 

@@ -27,10 +27,10 @@ _HEADINGS = {
         "annotation label",
         "note",
     ),
-    "token": ("token", "date time of recording", "date and time of recording"),
+    "token": ("token", "date time of recording", "date and time of recording", "rec date"),
     "split": ("split",),
 }
-_CLOCKS = ("frame", "uniqueframe", "time")
+_CLOCKS = ("frame", "uniqueframe", "time", "seconds")
 TAKE_COLUMNS = ("repetition", "rep", "trial", "word", "file")  # A new value begins a new token.
 _MOST_NAMED = 12
 _USUAL_RATE = 30  # Frames a second, to tell neighbouring frames by their times alone.
@@ -54,7 +54,7 @@ def read_labels(table: Table) -> pd.DataFrame:
         row = int(splits.isna().argmax())
         raise table.error(row, f"the split '{labels['split'][row]}' is not train, valid or test.")
     clock = columns.get("frame")
-    frames_per_unit = _USUAL_RATE if clock == "time" else 1
+    frames_per_unit = _USUAL_RATE if clock in ("time", "seconds") else 1
     ticks = pd.Series(table.text(clock)).str.replace(",", ".")
     frames = pd.to_numeric(ticks, errors="coerce").astype(float) * frames_per_unit
     places = [f"line {line}" for line in table.cells.index]

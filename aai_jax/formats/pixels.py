@@ -20,8 +20,15 @@ def white_level(frames: Stored) -> float:
     if frames.dtype.itemsize == 1:
         return 255.0
     # The usual frame's peak, since the first frames of a scan are brighter than the rest.
-    peak = np.median(frames[:: len(frames) // _SAMPLED_FRAMES + 1].max(axis=(1, 2)))
+    peak = np.median([_peak(frame) for frame in frames[:: len(frames) // _SAMPLED_FRAMES + 1]])
     return float(np.interp(peak, _PEAKS, _WHITES))
+
+
+def _peak(frame: np.ndarray) -> float:
+    """A hot pixel or burnt-in text, far above all else, does not count."""
+    top = float(frame.max())
+    below = float(frame.max(initial=0, where=frame < top))
+    return below if 0 < below < top / 4 else top
 
 
 def as_bytes(

@@ -18,11 +18,13 @@ _BLOCK = 1024  # Steps at a time, so that hours of sound need little memory.
 _EDGES_HZ = (300, 800, 1300, 1900, 2600, 3500, 5000, 7000)
 _FLOOR_DB = 45  # Below the channel's loud steps.
 _SILENT_POWER = 1e-10  # One bit of 16.
+_STEADY_SHARE = 0.9  # Of each band's background, which is taken away.
 _LEVELS = 6  # Classes of loudness, each with a usual shape of its own.
 _LEAST_MOVEMENT_DB = 0.7
 _LEAST_TREBLE = 1e-4  # The share of power above 1300 Hz.
 _RIVAL, _EQUAL = 0.7, 0.85  # Shares of the best channel's movement.
-_ALIKE = 0.7  # The correlation between two recordings of one sound.
+_ALIKE = 0.7  # The correlation between the shapes in two recordings of one voice.
+_COPY = 0.99  # And that between the samples of two copies of one recording.
 
 Sound = Float[np.ndarray, " _samples"]
 
@@ -37,16 +39,18 @@ def speech_channel(name: str, channels: Sequence[Sound]) -> int:
     shapes = {index: _moving_shape(bands[index]) for index in live}
     movement = {it: 0.0 if _is_muffled(bands[it]) else _movement_db(shapes[it]) for it in live}
     most = max(movement.values())
-    if most < _LEAST_MOVEMENT_DB:  # A held vowel or a moment of sound: any could be the voice.
+    is_speech = most >= _LEAST_MOVEMENT_DB
+    if not is_speech:  # A held vowel or a moment of sound: any could be the voice.
         movement, most = dict.fromkeys(live, 1.0), 1.0
     best = max((it for it in live if movement[it] >= _EQUAL * most), key=power.__getitem__)
     for rival in (it for it in live if it != best and movement[it] >= _RIVAL * most):
-        pairs = [(shapes[best], shapes[rival]), (channels[best], channels[rival])]
-        if not any(abs(_correlation(*pair)) > _ALIKE for pair in pairs):
+        is_copy = abs(_correlation(channels[best], channels[rival])) > _COPY
+        if not (is_copy or (is_speech and _correlation(shapes[best], shapes[rival]) > _ALIKE)):
             first, second = sorted((best + 1, rival + 1))
+            doubt = "either could be the speech" if is_speech else "neither is clearly speech"
             raise InputError(
-                f"{name}: channels {first} and {second} differ, and either could be the speech; "
-                "say which with --channel or data.channel"
+                f"{name}: channels {first} and {second} differ, and {doubt}; "
+                "choose one with --channel or data.channel"
             )
     return best
 
@@ -70,7 +74,9 @@ def _is_muffled(power: Float[np.ndarray, "steps bands"]) -> bool:
 def _moving_shape(power: Float[np.ndarray, "steps bands"]) -> Float[np.ndarray, "steps bands-1"]:
     """Each step's spectrum in dB, less its level and the shape that is usual at that level."""
     floor = np.quantile(power.sum(axis=1), 0.95) * 10 ** (-_FLOOR_DB / 10) + _SILENT_POWER**2
-    spectrum = 10 * np.log10(power[:, 1:] + np.float64(floor))
+    # A scanner's steady noise would hide the movement of speech that is quieter than itself.
+    steady = _STEADY_SHARE * np.quantile(power, 0.2, axis=0)
+    spectrum = 10 * np.log10(np.maximum(power - steady, steady / 9)[:, 1:] + np.float64(floor))
     level = spectrum.mean(axis=1)
     shape = spectrum - level[:, None]
     classes = np.digitize(level, np.linspace(level.min(), level.max(), _LEVELS + 1)[1:-1])

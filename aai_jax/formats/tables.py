@@ -19,6 +19,21 @@ from aai_jax.errors import InputError
 
 MISSING = ("", "*", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
+_ROLES = [
+    "speaker",
+    "vowel",
+    "token",
+    "split",
+    "frame",
+    "time",
+    "contour",
+    "point",
+    "spline",
+    "coord",
+    "value",
+    "x",
+    "y",
+]
 _DELIMITERS = [",", ";", "\t", "|", " "]
 
 
@@ -159,7 +174,12 @@ def _roles(setting: str) -> dict[str, str]:
     pairs = [pair.partition("=") for pair in setting.split(",") if pair.strip()]
     if not all(role.strip() and equals for role, equals, _ in pairs):
         raise InputError(f"data.columns is like vowel=target,contour=image, not {setting!r}")
-    return {_column_name(role): _column_name(name) for role, _, name in pairs}
+    roles = {_column_name(role): _column_name(name) for role, _, name in pairs}
+    if unknown := [it for it in roles if it not in _ROLES and not re.fullmatch(r"g\d+", it)]:
+        raise InputError(
+            f"data.columns has no role {unknown[0]}, only {', '.join(_ROLES)} and g1 on"
+        )
+    return roles
 
 
 def read_table(path: Path | str) -> Table:

@@ -35,7 +35,10 @@ def phones_and_words(
 
 def _candidates(name: str, tiers: list[Tier]) -> list[Tier]:
     for kind in (_PHONES, _VOWELS):
-        if named := [tier for tier in tiers if _is(kind, tier) and not _is(_WORDS, tier)]:
+        named = [
+            it for it in tiers if _is(kind, it) and not _is(_WORDS, it) and not _has_phrases(it)
+        ]
+        if named:
             return named
     words = [tier for tier in tiers if _is(_WORDS, tier)]
     alike = [it for it in tiers if it not in words and are_phones([i.text for i in it.intervals])]
@@ -51,7 +54,8 @@ def _asked_for(name: str, tiers: list[Tier], wanted: str) -> Tier | None:
     owned = [tier for tier in tiers if _owner(tier) == _in_words(key)]
     if found := [it for it in named or numbered or _candidates(name, owned) if not it.has_points]:
         return _only(name, found)
-    raise InputError(f"{name} has no tier of intervals named {wanted!r}, only {_names(tiers)}")
+    others = _names([tier for tier in tiers if not tier.has_points])
+    raise InputError(f"{name} has no tier of intervals named {wanted!r}, only {others}")
 
 
 def _only(name: str, tiers: list[Tier]) -> Tier | None:
@@ -62,6 +66,12 @@ def _only(name: str, tiers: list[Tier]) -> Tier | None:
 
 def _is(kind: str, tier: Tier) -> bool:
     return bool(re.search(kind, tier.name.lower().replace("_", " ")))
+
+
+def _has_phrases(tier: Tier) -> bool:
+    """As a tier called `segments` may, or EasyAlign's `phono`."""
+    texts = [it.text for it in tier.intervals if it.text]
+    return 2 * sum(" " in text for text in texts) > len(texts)
 
 
 def _owner(tier: Tier) -> str:

@@ -52,7 +52,7 @@ def invitation(findings: Sequence[Finding], missed: Collection[str], would_stop:
     """The sentence before the command."""
     kinds = {problem.kind for finding in findings for problem in finding.problems}
     if would_stop or missed or "other_speaker" in kinds:
-        return "Mend that first, and check again. Then train with:"
+        return "Mend the faults above first, and check again. Then train with:"
     if kinds - {"clipped", "file"}:
         return "This trains on a repaired copy, and leaves your files as they are:"
     return "To train on this data:"

@@ -124,4 +124,5 @@ def _score(a: Frames, b: Frames, levels: int) -> tuple[PerFrame, dict[str, float
 
 
 def _unit_scale(pixels: np.ndarray, white: float) -> np.ndarray:
-    return np.divide(pixels, white, dtype=np.float32)
+    # A scanner's brightest pixels lie a little above white, but a hot one must not swamp the rest.
+    return np.minimum(np.divide(pixels, white, dtype=np.float32), 2)

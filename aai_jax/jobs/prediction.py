@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from aai_jax.data.recording import Phone
+from aai_jax.data.recording import USUAL_LENGTH_GAP, Phone
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.formats import enlarging
@@ -121,7 +121,14 @@ class Predictor:
         if not labels:
             return ()
         try:
-            return read_phones(str(labels), labels.read_bytes(), tier, len(audio) / SAMPLE_RATE)
+            seconds = len(audio) / SAMPLE_RATE
+            phones = read_phones(str(labels), labels.read_bytes(), tier, seconds)
+            if phones and phones[-1].start > seconds + USUAL_LENGTH_GAP:
+                raise InputError(
+                    f"{labels} goes on to {phones[-1].start:.1f} s, but {source} lasts "
+                    f"{seconds:.1f} s; give the labels of this very sound"
+                )
+            return phones
         except (InputError, OSError) as error:
             if self.options.labels or tier:
                 raise

@@ -94,7 +94,7 @@ _ADVICE = {
 _MISSED = (
     "Training usually deals with this, but would miss it in {names}: a run learns sync from its "
     "training split alone, and here that has too little speech. Add more recordings of this "
-    "speaker, or move what is named here out of the folder."
+    "speaker, or move the video and the sound of {names} out of the folder."
 )
 _UNCHECKED = Advice(
     "Sync not checked",

@@ -43,7 +43,7 @@ class _Labels(Artist):
     def __init__(self, axes: Axes, points: Mapping[str, Float[np.ndarray, "2"]]) -> None:
         super().__init__()
         self._home, self._points = axes, np.reshape(list(points.values()), (-1, 2))
-        paper = {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+        paper = {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.5, "linewidth": 0}
         self._texts = [
             axes.text(x, y, name, ha="center", va="center", weight="bold", bbox=paper)
             for name, (x, y) in points.items()

@@ -17,7 +17,8 @@ def verdict(ranking: Ranking, criterion: Criterion, title: str, can_choose: bool
     figures = f"{title} {ours:.3f}, against {theirs:.3f} for {second}{over}"
     lead, verb = ranking.lead, "wins" if can_choose else "leads"
     if not lead or math.isnan(lead.scores[criterion.score].low):
-        return f"{first} leads ({figures}), but one seed cannot tell if the difference is clear."
+        seeds = "one seed, or seeds that change nothing,"
+        return f"{first} leads ({figures}), but {seeds} cannot tell if the difference is clear."
     units = f"{lead.units} {lead.unit}s"
     if ranking.is_clear:
         return f"{first} {verb} ({figures}), and the difference is clear over {units}."

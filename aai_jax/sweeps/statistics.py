@@ -103,6 +103,10 @@ def _conditions(result: Result) -> tuple[str, str, int]:
 
 def _within_speaker(pairs: Sequence[Pair], scores: Sequence[str]) -> tuple[Unit, np.ndarray]:
     ours, theirs = pairs[0]
+    # A seed changes nothing in a ridge regression, and its repeats are no further evidence.
+    values = np.array([_table([each.scores for each in pair], scores) for pair in pairs])
+    if np.allclose(values, values[0], rtol=1e-6, atol=0, equal_nan=True):
+        pairs = pairs[:1]
     if len(pairs) == 1 and len(ours.recordings) > 1:
         return "recording", _table(ours.recordings, scores) - _table(theirs.recordings, scores)
     return "seed", _gaps(pairs, scores)

@@ -9,6 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy import special
 
+from aai_jax.data.speakers import listed
 from aai_jax.data.tongue.shapes import ShapeCorpus, Shapes
 from aai_jax.tongue import experiment, scoring
 from aai_jax.tongue.experiment import Trial
@@ -40,9 +41,11 @@ class Results:
         train, test = corpus.shapes.part("train") or None, corpus.shapes.part("test")
         notes = list(corpus.notes)
         if strangers := sorted(set(corpus.geometry) - {"", *model.speakers}):
-            notes.append(f"Speakers without training shapes are centred on their own: {strangers}.")
+            notes.append(
+                f"Speakers without training shapes are centred on their own: {listed(strangers)}."
+            )
         if train and (unseen := sorted(set(test.vowels.tolist()) - {"", *model.vowels})):
-            notes.append(f"No training token has these test vowels: {unseen}.")
+            notes.append(f"No training token has these test vowels: {listed(unseen)}.")
         ours, pca = (scoring.score(each, test, train) for each in (model, model.pca()))
         errors = [scoring.round_trip(each, test)[1] for each in (model, model.pca())]
         metrics = {

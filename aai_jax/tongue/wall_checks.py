@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Real
 
 from aai_jax.data.tongue.curves import return_point
-from aai_jax.data.tongue.grid import arc_lengths, normal_grid, resample
+from aai_jax.data.tongue.grid import Grid, arc_lengths, normal_grid, resample
 from aai_jax.errors import InputError
 from aai_jax.tongue.sampling import sampler
 
@@ -17,9 +17,13 @@ _SHARPEST, _LEAP_MM = np.cos(np.radians(110)), 30
 _SAG = 0.03  # Of the wall's length. A whole wall arches by about 0.13.
 _LEVEL = 0.3  # The ends' difference in height over their distance. A whole wall's is about 0.6.
 _SAMPLED_FRAMES = 64
-_DEPTHS = np.arange(0, 36, 1.5)  # Millimetres from the wall.
-# The right walls of six speakers, three of them real, have a `misfit` from 0.02 to 0.17.
-_DOUBTFUL_MISFIT, _IMPOSSIBLE_MISFIT = 0.3, 0.6
+_DEPTHS = np.arange(-9, 36, 1.5)  # Millimetres from the wall.
+# The right walls of seven speakers, four of them real, have a `fit` from 0.53 to 0.71.
+_GOOD_FIT, _LEAST_FIT = 0.5, 0.2
+_FLIPS = {"upside down": (-1, 1), "mirrored": (1, -1), "turned by half a circle": (-1, -1)}
+_MUCH_BETTER_FLIPPED, _MUCH_BETTER_MOVED = 1.3, 1.6  # Of many moves, one is better by chance.
+_SHIFTS_MM = np.arange(-36, 37, 9)
+_SCALES = (1 / 2, 68 / 84, 84 / 68, 2, 3)  # Between the usual sizes of frames.
 
 
 def check_wall(wall: Wall, frames: Frames, mm_per_pixel: float) -> None:
@@ -57,28 +61,53 @@ def check_wall(wall: Wall, frames: Frames, mm_per_pixel: float) -> None:
 
 
 def check_fit(wall: Wall, frames: Frames, mm_per_pixel: float) -> None:
-    """Stops unless recorded frames show an airway beside the wall."""
-    found = misfit(wall, frames, mm_per_pixel)
-    if found > _DOUBTFUL_MISFIT and misfit(wall, frames[:, ::-1], mm_per_pixel) < 0.4 * found:
-        raise InputError("the wall fits these frames only when they are upside down; turn them")
-    if found > _IMPOSSIBLE_MISFIT:
+    """Stops if recorded frames show no airway beside the wall, or a much clearer one elsewhere."""
+    frames, grid = _some(frames), normal_grid(wall)
+    if not (frames != frames[:, :1, :1]).any():  # Blank frames get empty rows.
+        return
+    if (found := _fit(grid, frames, mm_per_pixel)) >= _GOOD_FIT:
+        return
+    flipped = {
+        name: _fit(grid, frames[:, ::down, ::across], mm_per_pixel)
+        for name, (down, across) in _FLIPS.items()
+    }
+    origins = [
+        grid.origins + np.divide((x, y), mm_per_pixel) for x in _SHIFTS_MM for y in _SHIFTS_MM
+    ]
+    origins += [grid.origins * scale for scale in _SCALES]
+    moved = max(_fit(grid._replace(origins=it), frames, mm_per_pixel) for it in origins)
+    flip = max(flipped, key=flipped.__getitem__)
+    if flipped[flip] > max(moved, _MUCH_BETTER_FLIPPED * found):
         raise InputError(
-            "the frames show no airway along the wall; trace it on these very frames, on the page "
-            "that `shapes` writes without --wall"
+            f"the wall would fit these frames if they were {flip}; trace it on these very frames, "
+            "standing upright"
+        )
+    if found < max(_LEAST_FIT, moved / _MUCH_BETTER_MOVED):
+        raise InputError(
+            "the wall does not follow the airway of these frames; trace it on these very frames, "
+            "on the page that `shapes` writes without --wall"
         )
 
 
-def misfit(wall: Wall, frames: Frames, mm_per_pixel: float) -> float:
-    """How bright it is just inside the wall, where air belongs: 0 is black, and 1 is as tissue."""
-    if not _is_inside(wall, frames).all():
-        return np.inf
-    places = normal_grid(wall).points(_DEPTHS[:, None] / mm_per_pixel).swapaxes(0, 1)
-    profiles = sampler(places[None], frames.shape[1:])(_some(frames))
-    tissue = np.quantile(profiles[..., _DEPTHS > 6], 0.75, axis=-1)
-    air = profiles[..., _DEPTHS <= 12].min(axis=-1)
-    lit = (tissue > 0).all(axis=1) & (np.ptp(profiles, axis=(1, 2)) > 0)
+def fit(wall: Wall, frames: Frames, mm_per_pixel: float) -> float:
+    """How clearly dark air lies between the wall and the tongue, from 0 to 1."""
+    return _fit(normal_grid(wall), _some(frames), mm_per_pixel)
+
+
+def _fit(grid: Grid, frames: Frames, mm_per_pixel: float) -> float:
+    if not _is_inside(grid.origins, frames).all():
+        return 0.0
+    places = grid.points(_DEPTHS[:, None] / mm_per_pixel).swapaxes(0, 1)
+    profiles = sampler(places[None], frames.shape[1:])(frames)
+    air = profiles[..., (_DEPTHS >= 0) & (_DEPTHS <= 9)].min(axis=-1)
+    tongue = np.quantile(profiles[..., _DEPTHS > 6], 0.75, axis=-1)
+    tissue = np.minimum(profiles[..., _DEPTHS <= 0].max(axis=-1), tongue)
+    # The last term keeps noise in the dark from counting as contrast.
+    contrast = (tissue - air) / (
+        tissue + air + 0.1 * float(np.nanquantile(frames[::8], 0.99)) + 1e-9
+    )
     # The tongue touches most lines at some time, so each line is judged by its open moments.
-    return float(np.median(np.quantile(air[lit] / tissue[lit], 0.25, axis=0))) if lit.any() else 0.0
+    return float(np.nanquantile(contrast, 0.75, axis=0).clip(0).mean())
 
 
 def _fault_of_order(wall: Wall, mm_per_pixel: float) -> str:

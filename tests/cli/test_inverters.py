@@ -8,6 +8,9 @@ import aai_jax
 from aai_jax import phantom
 from aai_jax.formats.audio import read_audio, write_wav
 from aai_jax.formats.video_writing import write_video
+from benchmarks.faults import delay_sound
+from tests import small
+from tests.cli.test_viewer import script_of
 from tests.compiling import optimised
 
 
@@ -38,6 +41,21 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     assert scores["mended"]["valid_repaired"]["r2"] > scores["mended"]["valid"]["r2"] + 0.2
     assert "Nothing was repaired" in (tmp_path / "raw" / "report.html").read_text()
     assert (damaged / "train/a.wav").read_bytes() == sound
+
+
+def test_millimetres_and_pictures_come_from_the_repaired_test_data(tmp_path):
+    *train, valid, test = (phantom.recording(index, 8) for index in range(5))
+    config = small.ridge()
+    config.shapes.update(wall="phantom", learn=False)
+    config.data.repair, errors = True, []
+    for name, each in {"clean": test, "early": delay_sound(test, -0.4)}.items():
+        corpus = aai_jax.Corpus(train, [valid], [each])
+        run = aai_jax.train(config, tmp_path / name, data=corpus, report=each is not test)
+        errors.append(run.scores["shapes"]["rmse_mm"])
+    assert run.scores["test"]["r2"] < run.scores["test_repaired"]["r2"] - 0.2
+    assert errors[1] < 1.15 * errors[0]
+    first = script_of(tmp_path / "early/report.html")["first"]
+    assert first == pytest.approx(0.4 * test.frame_rate, abs=1.5)
 
 
 @pytest.mark.slow

@@ -21,6 +21,7 @@ PHONES = (
     Phone(2.2, 2.6, "EY1", "shape"),
     Phone(2.6, 2.8, "P", "shape"),
     Phone(3.0, 3.5, "<b>", "<i>"),
+    Phone(3.5, 3.55, "EY1", "they"),  # Too short for its name.
 )
 LEVELS = np.arange(10, 250, 2, dtype=np.uint8)  # Of each of the 120 frames.
 RAMP = np.linspace(-0.5, 0.5, 96_000, dtype=np.float32)
@@ -89,7 +90,7 @@ def test_each_frame_number_shows_that_frame_whatever_was_clicked(page, made_up):
 
 def test_a_words_vowel_is_found_measured_and_looped(page, made_up):
     open_viewer(page, made_up)
-    assert page.locator("[data-tier=word] span").all_inner_texts() == ["the", "shape", "<i>"]
+    assert page.locator("[data-tier=word] span").all_inner_texts() == ["the", "shape", "<i>", ""]
     page.select_option(".find", label="shape, 42.0 s")
     page.locator("[data-tier=phone]").get_by_text("EY1").click()
     assert page.inner_text("output") == "frame 1060 · 42.400 s · shape · /EY1/"
@@ -99,6 +100,8 @@ def test_a_words_vowel_is_found_measured_and_looped(page, made_up):
     numbers = [float(shown[it]) for it in ("g13", "g13_real", "velar", "code_2")]
     assert numbers == [6, 7, 12, -6]
     assert page.locator(".curve p span").first.inner_text() == "real 13.0 · predicted 12.0"
+
+    assert page.locator(".readout td").first.inner_text() == "13.0 · 12.0"
 
     read = "async (it) => [...new Uint8Array(await (await fetch(it.src)).arrayBuffer())]"
     rate, looped = wavfile.read(io.BytesIO(bytes(page.locator("audio").evaluate(read))))

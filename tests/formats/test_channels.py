@@ -71,3 +71,11 @@ def test_a_corpus_logs_its_choice_once_and_again_when_it_is_reused(tmp_path, cap
     assert caplog.text.count("a.wav and 2 more: channel 2 is taken as the speech, not 1") == 2
     assert chosen.train[0].audio.max() < 0.2
     assert aai_jax.load_corpus(tmp_path, channel=1).train[0].audio.max() == 1
+
+
+def test_speech_is_found_under_scanner_noise_that_is_louder_than_it(tmp_path, speech):
+    noise = others(speech)["scanner"] / others(speech)["scanner"].std()
+    microphone = np.float32(speech + 2 * speech.std() * noise)
+    np.testing.assert_array_equal(
+        read_audio(save(tmp_path / "a.wav", noise, microphone)), microphone
+    )

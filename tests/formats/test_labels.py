@@ -74,6 +74,7 @@ def test_signs_exponents_and_the_last_interval_survive():
     [
         ({"words": "under|oak"}, [("", "under"), ("", "oak")]),
         ({"sentence": "an oak", "Word": "an|oak"}, [("", "an"), ("", "oak")]),
+        ({"phones": "m|u", "phono": "m u"}, [("m", ""), ("u", "")]),
         ({"Mary": "m|uː"}, [("m", ""), ("uː", "")]),
         ({"phonation": "a|b|c", "segments": "m|u"}, [("m", ""), ("u", "")]),
         ({"ORT-MAU": "moo", "KAN-MAU": "m u", "MAU": "m|u"}, [("m", "moo"), ("u", "moo")]),
@@ -84,7 +85,10 @@ def test_tiers_are_told_by_their_names_or_their_labels(tiers, expected):
     assert labels(tiers) == expected
 
 
-@pytest.mark.parametrize("tiers", [{"Mary": "under|my|oak"}, {"tones": "H|L"}, {"takes": "1|2"}])
+@pytest.mark.parametrize(
+    "tiers",
+    [{"Mary": "under|my|oak"}, {"tones": "H|L"}, {"takes": "1|2"}, {"segments": "on the mat"}],
+)
 def test_a_lone_tier_is_not_taken_for_phones(tiers):
     with pytest.raises(InputError, match=r"no tier named phones.*data\.tier"):
         labels(tiers)
@@ -115,6 +119,11 @@ def test_words_alone_say_where_the_speech_is():
             "a.lab",
             "0 2000000 sil -31.5\n2000000 5000000 sil-m+uw\n5000000 10000000 x^m-uw+x=x\n.\n",
         ),
+        (
+            "a.lab",
+            '#!MLF!#\n"*/a.rec"\n0 2000000 s2 -1 sil\n2000000 3000000 s2 m\n3000000 5000000 s3\n'
+            "5000000 10000000 s2 uw\n///\n0 1 a",
+        ),
         ("a.lab", "0\t0.2\tsil\r\n0.2\t0.5\tm\r\n0.5\t1\tuw"),
         ("a.lab", "separator ;\nnfields 1\n#\n 0.2 26 sil\n 0.5 26 m\n 1.0 26 uw\n"),
     ],
@@ -129,3 +138,8 @@ def test_a_corpus_finds_them_and_passes_over_an_aligners_text(tmp_path):
         (tmp_path / name).write_text(text)
     (a, b), skipped = read_corpus(find_corpus(tmp_path))
     assert ([it.label for it in a.phones], b.phones, skipped) == (["m", "uw"], (), [])
+
+
+def test_audacitys_labels_are_in_seconds_and_its_phrases_are_no_phones():
+    phones = read_phones("a.lab", b"0.000000\t1.000000\tsh\n1.000000\t2.000000\tthe cats")
+    assert phones == (Phone(0, 1, "sh"), Phone(1, 2, "", "the cats"))

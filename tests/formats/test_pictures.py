@@ -87,6 +87,7 @@ def test_scanner_values_are_compared_on_their_own_scale(tmp_path):
 
     scanned = NOISE * np.uint16(4)
     assert ssim(scanned, 0 * scanned) < 0.01
+    assert ssim(np.where(np.indices(NOISE.shape)[1:].any(0), scanned, 65_535), 0 * scanned) < 0.01
     assert ssim(scanned, scanned // 2) == pytest.approx(ssim(NOISE, NOISE // 2), abs=0.01)
     assert ssim(scanned.astype(np.int16), NOISE / 255) > 0.999
 

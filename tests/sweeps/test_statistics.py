@@ -108,7 +108,8 @@ def test_a_lead_is_clear_only_against_the_runner_up():
     assert stats.ttest_rel([0.5, 0.3, 0.6], [0.3, 0.4, 0.5]).pvalue > 0.05
     close = validated(a=[0.0, -0.2, 0.1], b=[0.5, 0.3, 0.6], c=[0.3, 0.4, 0.5])
     assert Comparison.of(close).verdict.endswith("the difference is not clear over 3 seeds.")
-    assert "one seed cannot tell" in Comparison.of(validated(a=[0.1], b=[0.9])).verdict
+    for seeds in (1, 2):  # Two that give the same scores are no more evidence than one.
+        assert "cannot tell" in Comparison.of(validated(a=[0.1] * seeds, b=[0.9] * seeds)).verdict
 
 
 def test_no_variant_wins_by_easier_data():

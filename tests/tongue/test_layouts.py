@@ -39,15 +39,19 @@ def aaa(headings, *blocks):
         LONG.assign(sure=POINT // 5, image=[f"{n}.png" for n in SHAPE]),
         LONG.assign(frame=SHAPE, point=POINT).melt(["frame", "point"], var_name="coord"),
         (7 * LONG).assign(FRAME=SHAPE, TIME=0, NOTE="", POINT=POINT, mmX=LONG.x, mmY=LONG.y),
+        LONG.assign(day=SHAPE // 2, moment=SHAPE % 2).iloc[np.argsort(POINT, kind="stable")],
+        pd.concat([LONG.assign(id=SHAPE, spline="Tongue"), LONG.assign(id=0, spline="Palate")]),
+        LONG.add_suffix("_px").assign(id=SHAPE),
     ],
-    ids=["mtracker", "own column", "row per coordinate", "getcontours"],
+    ids=["mtracker", "own column", "by coordinate", "getcontours", "by point", "palate", "units"],
 )
 def test_long_tables(saved, table):
     np.testing.assert_allclose(read_contours(saved(table)).points, POINTS)
 
 
-def test_edgetraks_layout_needs_no_suffix(saved):
-    found = read_contours(saved(pd.DataFrame(np.hstack(POINTS + 99)), header=False))
+@pytest.mark.parametrize("header", [False, [f"{axis}{n}" for n in range(12) for axis in "XY"]])
+def test_edgetraks_layout_needs_no_suffix(saved, header):
+    found = read_contours(saved(pd.DataFrame(np.hstack(POINTS + 99)), header=header))
     np.testing.assert_allclose(found.points, POINTS + 99)
     assert found.in_pixels
 

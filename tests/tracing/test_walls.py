@@ -81,3 +81,16 @@ def test_wide_pixels_give_the_same_millimetres_with_either_wall(traced, referenc
     for wall in (awkward / "wide_pixels_wall.csv", real / "F1_wall.csv"):
         found = traced(awkward / "wide_pixels.mp4", wall).filter(regex="^g")
         assert (found - expected).abs().mean().mean() < 0.3
+
+
+def test_a_wall_of_other_frames_is_refused_and_a_slightly_loose_one_is_not(traced, frames):
+    enlarged = frames.repeat(2, axis=1).repeat(2, axis=2)
+    for video, wall in (
+        (enlarged, WALL),
+        (frames, np.add(WALL, (8, 0))),
+        (frames[:, ::-1, ::-1], WALL),
+    ):
+        with pytest.raises(InputError, match="trace it on these very frames"):
+            traced(video, wall)
+    for shift in ((0, 2), (0, -2), (2, 0), (-2, 0)):
+        assert len(traced(frames, WALL + shift)) == len(frames)

@@ -30,14 +30,21 @@ def read_contours(path: Path, rows: Table | None = None, hints: Hints = NO_HINTS
     if (header := rows.header_row(aaa.BLOCK)) is not None:
         return aaa.read_blocks(rows, header, hints)
     if (table := rows.under_header("x", hints.columns)) is not None and "y" in table.columns:
-        return long_form.read_points(table, hints.has_scale)
+        return long_form.read_points(table, hints)
+    if (table := rows.under_header("x (px|mm)", hints.columns)) is not None:
+        unit = "px" if "x px" in table.columns else "mm"
+        return long_form.read_points(table.with_names(f"x=x {unit},y=y {unit}"), hints)
     if (table := rows.under_header(long_form.COORDINATE, hints.columns)) is not None:
-        return long_form.read_points(long_form.with_a_row_per_point(table), hints.has_scale)
+        return long_form.read_points(long_form.with_a_row_per_point(table), hints)
     if (table := rows.under_header(aaa.POINT, hints.columns)) is not None:
-        return aaa.read_named_points(table, hints)
+        found = aaa.read_named_points(table, hints)
+        is_bare = len(table.columns) == 2 * found.points.shape[1]
+        if not (is_bare and _are_tangled(found)):
+            return found
+        rows = rows.rows(np.isin(rows.cells.index, table.cells.index))  # EdgeTrak's, with a header.
     numbers = rows.without_header()
     if numbers is not None and (found := _as_edgetrak(numbers)):
-        tell(str(path), "it has no header, so each pair of columns is a contour, as in EdgeTrak")
+        tell(str(path), "each pair of columns is a contour, as in EdgeTrak")
         return found
     if numbers is None and len(rows.columns) > aaa.FAN_COLUMNS:
         return aaa.read_fan(rows)
@@ -53,7 +60,11 @@ def _as_edgetrak(numbers: Table) -> Contours | None:
     if (numbers.cells != "").any().sum() % 2 or len(numbers) < 3:
         return None
     found = trackers.read_edgetrak(numbers)
-    return found if np.mean(list(map(comes_back, found.points))) < 0.5 else None
+    return None if _are_tangled(found) else found
+
+
+def _are_tangled(contours: Contours) -> bool:
+    return 2 * sum(map(comes_back, contours.points)) > len(contours.points)
 
 
 def read_palate(path: Path, has_scale: bool = False) -> Float[np.ndarray, "points 2"]:

@@ -9,6 +9,8 @@ from jaxtyping import Float
 
 from aai_jax.data.tongue.curves import return_point
 
+_ZIGZAG = 0.3  # The share of steps that turn back.
+
 
 class Contours(NamedTuple):
     """Missing points are NaN, and so are those that pad a short contour."""
@@ -40,4 +42,8 @@ def stack_contours(contours: Sequence[np.ndarray]) -> Float[np.ndarray, "contour
 
 def comes_back(contour: Float[np.ndarray, "points 2"]) -> bool:
     """A tongue never does, but several that were read as one do, and so do lips."""
-    return return_point(contour[~np.isnan(contour).any(axis=1)]) is not None
+    points = contour[~np.isnan(contour).any(axis=1)]
+    steps = np.diff(points, axis=0)
+    # Where the points of several take turns, the line zigzags all along.
+    reversals = np.sum(np.sum(steps[1:] * steps[:-1], axis=1) < 0)
+    return bool(reversals > max(2, _ZIGZAG * len(steps))) or return_point(points) is not None

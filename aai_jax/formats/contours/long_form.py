@@ -1,24 +1,30 @@
 """Tables with a row for each point or coordinate, such as MTracker and GetContours write."""
 
 import dataclasses
+import fnmatch
+import itertools
 
 import numpy as np
 import pandas as pd
 
 from aai_jax.errors import InputError
-from aai_jax.formats.contours.content import Contours, comes_back, stack_contours
+from aai_jax.formats.choices import tell
+from aai_jax.formats.contours.content import Contours, Hints, comes_back, stack_contours
 from aai_jax.formats.labels import TAKE_COLUMNS, label_columns, read_labels, tell_columns
 from aai_jax.formats.tables import Table, name_and_unit
 
 COORDINATE = "coord|coordinate|axis"
-_CONTOUR_COLUMNS = ("contour", "id", "frame", "uniqueframe", "time", *TAKE_COLUMNS)
+_CONTOUR_COLUMNS = ("contour", "id", "frame", "uniqueframe", "time", "seconds", *TAKE_COLUMNS)
 _VALUE_COLUMNS = ("mm", "value", "position", "px", "pixels")
 _GETCONTOURS = {"frame", "time", "note", "point"}
-_SAMPLE = 50  # Contours: enough to tell whether a table's rows were grouped rightly.
+_SPLINE_COLUMNS = ("spline", "structure", "part")
+_FEW = 0.03  # The share of contours that a tracker may tangle.
+_SAMPLE = 200  # Contours: enough to tell whether a table's rows were grouped rightly.
 
 
-def read_points(table: Table, has_scale: bool) -> Contours:
+def read_points(table: Table, hints: Hints) -> Contours:
     """Rows with the same labels are a contour, until a `point` comes again."""
+    table, has_scale = _tongues_rows(table, hints.parts), hints.has_scale
     has_mm = {"mmx", "mmy"} <= set(table.columns) and (table.text("mmx") != "").any()
     axes = ["mmx", "mmy"] if has_mm and not has_scale else ["x", "y"]
     labels, points = read_labels(table), table.numbers(axes)
@@ -34,25 +40,32 @@ def read_points(table: Table, has_scale: bool) -> Contours:
         members = sorted(keys.groupby(list(keys)).indices.values(), key=lambda rows: rows[0])
         return [rows[np.argsort(order[rows])] for rows in members]
 
-    def are_tongues(members: list[np.ndarray]) -> bool:
+    def tangled(members: list[np.ndarray]) -> float:
         some = members[:: len(members) // _SAMPLE + 1]
-        return 2 * sum(len(it) < 3 or comes_back(points[it]) for it in some) <= len(some)
+        return float(np.mean([len(it) < 3 or comes_back(points[it]) for it in some] or 0))
 
-    used = [*axes, "point", *_CONTOUR_COLUMNS, *label_columns(table).values()]
-    if not are_tongues(members := rows_by(keys)):
-        # Some column of the lab's own naming may tell the contours apart.
-        tried = {it: rows_by(keys.assign(own=table.text(it))) for it in table.columns}
-        if not (fitting := [it for it in tried if it not in used and are_tongues(tried[it])]):
-            raise InputError(
-                f"{table.name}: its rows do not make tongues, but lines that come back on "
-                "themselves. Give the points in order, and name the column that tells the "
-                "contours apart, as in data.columns=contour=NAME."
-            )
-        column = min(fitting, key=lambda it: len(tried[it]))
-        members, used = tried[column], [*used, column]
-        # It may count a film's frames, whose neighbours must not fall on both sides of a split.
-        numbers = pd.to_numeric(table.text(column), errors="coerce")
-        labels["frame"] = labels["frame"].fillna(pd.Series(numbers, dtype=float))
+    used = [*axes, "point", *_CONTOUR_COLUMNS, *_SPLINE_COLUMNS, *label_columns(table).values()]
+    share = tangled(members := rows_by(keys))
+    if share > _FEW:  # One or two columns of the lab's own naming may tell the contours apart.
+        others = [it for it in table.columns if it not in used]
+        tried = {
+            own: rows_by(keys.assign(**{f"own {it}": table.text(it) for it in own}))
+            for count in (0, 1, 2)
+            for own in itertools.combinations(others, count)
+        }
+        shares = {own: tangled(rows) for own, rows in tried.items()}
+        best = [own for own in tried if shares[own] <= min(shares.values()) + _FEW]
+        own = min(best, key=lambda it: len(tried[it]))
+        members, share, used = tried[own], shares[own], [*used, *own]
+        for column in own:  # It may count a film's frames, whose neighbours must share a split.
+            numbers = pd.to_numeric(table.text(column), errors="coerce")
+            labels["frame"] = labels["frame"].fillna(pd.Series(numbers, dtype=float))
+    if share > 0.5:
+        raise InputError(
+            f"{table.name}: its rows do not make tongues, but lines that come back on themselves. "
+            "Give the points in order, and name the column that tells the contours apart, as in "
+            "data.columns=contour=NAME."
+        )
     tell_columns(table, used)
     first_rows = labels.iloc[[rows[0] for rows in members]].reset_index(drop=True)
     contours = stack_contours([points[rows] for rows in members])
@@ -76,7 +89,20 @@ def with_a_row_per_point(table: Table) -> Table:
     return dataclasses.replace(table, cells=paired, headings={**table.headings, **headings})
 
 
+def _tongues_rows(table: Table, wanted: str) -> Table:
+    """A column may say which rows are of the tongue, and which of the palate."""
+    for column in _SPLINE_COLUMNS:
+        names = np.char.lower(table.text(column))
+        kinds = np.unique(names).tolist()
+        if len(kinds) > 1 and (chosen := fnmatch.filter(kinds, wanted.lower() or "*tongue*")):
+            if left := [kind for kind in kinds if kind not in chosen]:
+                tell(table.name, f"rows whose {column} is {left} are left out (see data.parts)")
+            return table.rows(np.isin(names, chosen))
+    return table
+
+
 def _has_pixels(table: Table) -> bool:
-    unit = name_and_unit(table.headings.get("x", ""))[1].lower()
+    heading = table.headings.get("x", "").lower()
+    unit = name_and_unit(heading)[1] or heading.removeprefix("x").strip(" _")
     is_a_trackers = "uniqueframe" in table.columns or set(table.columns) >= _GETCONTOURS
     return unit.startswith(("px", "pix")) or (is_a_trackers and unit != "mm")

@@ -101,6 +101,10 @@ def _measure_contours(
             elif use_walls and source.setup.wall:
                 wall = read_palate(Path(source.setup.wall), source.setup.has_scale) * to_mm
                 laid = geometry.along_wall(wall, contours * to_mm, lines)
+                if np.mean(laid.measure(contours * to_mm) == 0) > 0.5:
+                    raise InputError(
+                        "its contours lie beyond the wall; trace both on the same axes."
+                    )
             else:
                 laid = geometry.polar_fan(contours * to_mm, lines)
         except geometry.TooShortError as error:

@@ -75,4 +75,7 @@ def _realigned(recording: Recording, first: int, stop: int, segment: Segment) ->
     end = start + len(frames) / rate
     audio = recording.audio[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
     phones = crop_phones(recording.phones, start, end)
-    return dataclasses.replace(recording, audio=audio, frames=frames, phones=phones)
+    first += recording.first_frame
+    return dataclasses.replace(
+        recording, audio=audio, frames=frames, phones=phones, first_frame=first
+    )

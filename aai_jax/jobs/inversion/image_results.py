@@ -41,6 +41,11 @@ class HeldOut(NamedTuple):
     def sets(self) -> dict[str, Sequence[Utterance]]:
         return {name: self.utterances[name] for name in SETS if name in self.utterances}
 
+    @property
+    def test_in_sync(self) -> str:
+        """The set in which sound, labels and frames belong together, as far as is known."""
+        return "test_repaired" if "test_repaired" in self.utterances else "test"
+
     def still_frames(self, model: InversionModel) -> list[StillFrames]:
         """None for a mixed run of format 1, which knows only the blend of its heads."""
         assert self.audit is not None
@@ -67,7 +72,7 @@ class ImageResults:
     model: InversionModel
     held_out: HeldOut
     scores: dict[str, Any]
-    test_scores: Sequence[FrameScores]
+    frame_scores: Mapping[str, Sequence[FrameScores]]  # By set.
     tracer: Articulation | None
 
     @classmethod
@@ -81,19 +86,19 @@ class ImageResults:
             )
             scored[name] = [scoring.score_utterance(model, *pair) for pair in pairs]
             scores[name], scores[SETS[name].baseline] = scoring.summarise(scored[name])
-        test = held_out.utterances["test"]
+        test = held_out.utterances[held_out.test_in_sync]
         tracer = articulation.for_run(run, model.constants.mean_speech_frame)
         is_one_head = len(held_out.still_frames(model)) == 1 and all(it.head == 0 for it in test)
         if tracer and not is_one_head:
             tracer, scores["cautions"] = None, ["A wall fits one speaker, so no shapes are scored."]
         if tracer:
             scores |= _in_millimetres(run, model, tracer, test)
-        return cls(run, model, held_out, scores, scored["test"], tracer)
+        return cls(run, model, held_out, scores, scored, tracer)
 
     def recording_scores(self) -> dict[str, dict[str, Any]]:
         """The rows of `scores.csv`."""
         rows = {}
-        for each in self.test_scores:
+        for each in self.frame_scores["test"]:
             ours, still = scoring.summarise([each])
             rows[each.name] = (
                 {"frames": len(each.is_speech)}

@@ -21,6 +21,7 @@ from aai_jax.training.runs import RunFolder
 log = logging.getLogger(__name__)
 
 _FEW_SECONDS = 3  # Less than a sentence, which says too little about the size of errors.
+_TOO_FEW_SECONDS = 0.75  # A word or two.
 
 SpeakerResults = ImageResults | TrackResults
 
@@ -77,6 +78,8 @@ def _add_cautions(scores: dict[str, Any], held_out: HeldOut) -> None:
             f"The intervals were scaled on only {valid_seconds:.1f} s of validation data, so they "
             "may cover much more or much less than 80%."
         )
+    if (test_seconds := sum(each.seconds for each in held_out.corpus.test)) < _TOO_FEW_SECONDS:
+        cautions.append(f"The test split lasts only {test_seconds:.1f} s, too little to judge by.")
     if not beats_baseline(scores):
         cautions.insert(0, verdict(scores))
     scores |= {"simulated": held_out.corpus.simulated, "cautions": cautions}

@@ -11,6 +11,7 @@ from aai_jax.data.recording import whole_name
 from aai_jax.data.speakers import listed
 from aai_jax.data.spool import streamed
 from aai_jax.formats.files import write_csv
+from aai_jax.inversion.constants import Utterance
 from aai_jax.inversion.example import Example
 from aai_jax.jobs.articulation import pixel_size_of
 from aai_jax.jobs.inversion.image_results import ImageResults
@@ -54,18 +55,25 @@ def write_report(results: Results, out: Path, brief: bool) -> None:
 def _write_image_report(results: ImageResults, page: RunPage, brief: bool) -> None:
     from aai_jax.reports import inversion
 
-    _, audit, utterances, _ = results.held_out
-    example = Example.of(results.model, utterances["test"][0], results.test_scores[0])
-    example.save(page.folder / "figures" / "example.npz")
-    name = utterances["test"][0].recording.name
-    shown = None if brief else inversion.Showcase(name, example, _scene(results, example))
+    (_, audit, utterances, _), in_sync = results.held_out, results.held_out.test_in_sync
+    examples = {
+        name: Example.of(results.model, utterances[name][0], results.frame_scores[name][0])
+        for name in {"test"} | (set() if brief else {in_sync})
+    }
+    # A sweep draws its trials side by side, so they all store the same, unrepaired frames.
+    examples["test"].save(page.folder / "figures" / "example.npz")
+    shown = None
+    if not brief:
+        first, example = utterances[in_sync][0], examples[in_sync]
+        name = first.recording.name + ("" if in_sync == "test" else ", after repair")
+        shown = inversion.Showcase(name, example, _scene(results, first, example))
     inversion.write_report(page, audit.findings if audit else [], shown)
 
 
-def _scene(results: ImageResults, example: Example) -> Scene:
+def _scene(results: ImageResults, first: Utterance, example: Example) -> Scene:
     from aai_jax.reports.viewer import Panel, Scene
 
-    tracer, first = results.tracer, results.held_out.utterances["test"][0]
+    tracer = results.tracer
     recording, truth, predicted, estimate = first.recording, None, None, None
     if tracer:
         truth = tracer.follow([example.real])

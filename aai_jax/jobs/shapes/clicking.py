@@ -36,10 +36,14 @@ def write_wall_page(
     else:
         page = table.parent / f"{table.stem or first.stem}_wall.html"
     check_outputs([page], videos, options.overwrite)
-    wall_file = Path("wall.csv").absolute()
+    # Never an existing file, which may be another speaker's wall.
+    own = (f"{first.stem}_wall{f'_{n}' if n > 1 else ''}.csv" for n in itertools.count(1))
+    names = map(Path, itertools.chain(["wall.csv"], own))
+    wall_file = next(name for name in names if not name.exists()).absolute()
+    video = open_video(first, options.frame_rate)[0]
+    options = options._replace(wall_pixels="" if video.aspect == 1 else "square")
     commands = [command_line(*words) for words in _next_words(videos, table, wall_file, options)]
 
-    video = open_video(first, options.frame_rate)[0]
     known = {} if video.mm_per_pixel else _KNOWN_PIXELS
     corpus, assumed = known.get(video.frames.shape[1:], ("", None))
     numbers = {"mm_per_pixel": options.mm_per_pixel or video.mm_per_pixel or assumed}
@@ -76,7 +80,7 @@ def _next_words(
     )
     flags = [f"--wall={wall_file}", f"--out={table}", "--overwrite"]
     flags += [f"--labels={options.labels.absolute()}"] if options.labels else []
-    choices = {"channel": options.channel, "tier": options.tier}
+    choices = {"channel": options.channel, "tier": options.tier, "wall_pixels": options.wall_pixels}
     flags += [f"--{name}={value}" for name, value in choices.items() if value]
     paths = [str(video.absolute()) for video in videos]
     first = ["shapes", paths[0], *flags, f"--overlay={free(overlay.absolute(), lambda it: [it])}"]

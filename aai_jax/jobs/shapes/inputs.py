@@ -28,6 +28,7 @@ class Options(NamedTuple):
     overwrite: bool = False
     channel: int = 0
     tier: str = ""
+    wall_pixels: str = ""  # "stored" or "square", for a video in which those differ.
 
 
 class Partners(NamedTuple):
@@ -47,6 +48,9 @@ def check_options(videos: list[Path], options: Options) -> None:
             raise InputError(f"--{name} is for one video at a time, not {len(videos)}")
     if options.overlay and options.overlay.suffix.lower() not in WRITABLE_SUFFIXES:
         raise InputError(f"--overlay must end in one of {', '.join(WRITABLE_SUFFIXES)}")
+    parts = [it for it in videos if it.is_file() and it.suffix and may_be_dicom(it)]
+    if parts[1:] and len(read_frames(parts[0])[0].frames) == 1:
+        raise InputError(f"these are single DICOM images; name their folder, {parts[0].parent}")
     for path in videos:
         if not path.exists():
             raise InputError(f"{path} does not exist")
@@ -57,7 +61,10 @@ def check_options(videos: list[Path], options: Options) -> None:
 def plan_tables(videos: list[Path], out: Path | None) -> dict[Path, Path]:
     """The table to write for each video."""
     if out is not None and (out.is_dir() or not out.suffix):
-        return {video: out / f"{video.stem}.csv" for video in videos}
+        return {
+            video: out / f"{video.resolve().name if video.is_dir() else video.stem}.csv"
+            for video in videos
+        }
     if out is None or out.suffix.lower() != ".csv" or len(videos) > 1:
         raise InputError("give --out: a .csv for one video, or a folder for several")
     return {videos[0]: out}

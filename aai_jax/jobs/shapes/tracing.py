@@ -28,9 +28,9 @@ from aai_jax.jobs.shapes.inputs import (
 from aai_jax.progress import progress, say
 from aai_jax.tongue.measures import Landmarks, measure
 from aai_jax.tongue.tracing import Tongue, trace
-from aai_jax.tongue.wall_checks import check_fit, misfit
+from aai_jax.tongue.wall_checks import check_fit, fit
 
-_CLEARLY_BETTER = 0.05  # A difference of `misfit`.
+_CLEARLY_BETTER = 0.05  # A difference of `fit`.
 
 
 class _Anatomy(NamedTuple):
@@ -55,7 +55,7 @@ def trace_files(videos: list[Path], wall_file: str, out: Path | None, options: O
         if not options.frame_rate:
             question_frame_rate(path, video, near)
         phones = _read_labels(options.labels or near.labels, video, options.tier)
-        anatomy = _on_video(given, path, video)
+        anatomy = _on_video(given, path, video, options.wall_pixels)
         tongue = _trace(path, video, anatomy, is_predicted)
         write_shapes(tables[path], tongue, video.frame_rate, phones, predicted=is_predicted)
         line = f"{tables[path]}: {len(video.frames)} {'predicted ' if is_predicted else ''}frames"
@@ -79,7 +79,7 @@ def _open_wall(wall: str, mm_per_pixel: float | None) -> _Anatomy:
     return _Anatomy(read_wall(wall), mm_per_pixel or 0.0, read_landmarks(wall))
 
 
-def _on_video(anatomy: _Anatomy, path: Path, video: Video) -> _Anatomy:
+def _on_video(anatomy: _Anatomy, path: Path, video: Video, wall_pixels: str) -> _Anatomy:
     """With the video's own pixel size unless one was given, and in its square pixels."""
     if not (size := anatomy.mm_per_pixel or video.mm_per_pixel):
         raise InputError("give --mm_per_pixel: 2.9 for USC-TIMIT, 2.4 for the 75-speaker corpus")
@@ -92,10 +92,18 @@ def _on_video(anatomy: _Anatomy, path: Path, video: Video) -> _Anatomy:
         return (points + 0.5) * (video.aspect, 1) - 0.5
 
     # Some programs show the stored pixels, so the wall may have been traced on those.
-    shown, stored = (misfit(it, video.frames, size) for it in (anatomy.wall, squared(anatomy.wall)))
-    is_stored = stored < shown - _CLEARLY_BETTER
-    tell(str(path), f"the wall is taken to be in its {'stored' if is_stored else 'square'} pixels")
-    if not is_stored:
+    if not wall_pixels:
+        square, stored = (
+            fit(it, video.frames, size) for it in (anatomy.wall, squared(anatomy.wall))
+        )
+        if abs(square - stored) < _CLEARLY_BETTER:
+            raise InputError(
+                f"{path} has pixels that are not square; say in which the wall was traced, with "
+                "--wall_pixels=stored or, if as a player shows the video, --wall_pixels=square"
+            )
+        wall_pixels = "square" if square > stored else "stored"
+        tell(str(path), f"the wall fits its {wall_pixels} pixels best (see --wall_pixels)")
+    if wall_pixels == "square":
         return anatomy._replace(mm_per_pixel=size)
     landmarks = {name: squared(point) for name, point in anatomy.landmarks.given().items()}
     return _Anatomy(squared(anatomy.wall), size, Landmarks(**landmarks))

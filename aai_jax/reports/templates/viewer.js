@@ -19,6 +19,7 @@ function show() {
   $$(".mri").forEach((canvas, index) => drawMri(canvas, data, data.panels[index], frame, $(".contours")?.checked));
   if (map) drawMap(map, data, place, frame);
   $$(".curve p span").forEach((span, index) => { span.textContent = describeCurve(data.curves[index], frame); });
+  $$(".readout td").forEach((cell, index) => { cell.textContent = describeCurve(data.curves[index], frame, true); });
   root.style.setProperty("--cursor", percent(share(view, time)));
   root.style.setProperty("--selection-left", percent(selection ? share(view, selection.start) : 0));
   root.style.setProperty("--selection-width", percent(selection ? length(selection) / length(view) : 0));
@@ -114,11 +115,16 @@ function wheel(event) {
 
 function offerLabels(list, labels) {
   const sorted = labels.toSorted((a, b) => a[2].localeCompare(b[2]));
-  list.append(...sorted.map(([start, , text]) => new Option(`${text}, ${sourceTime(start).slice(0, -2)} s`)));
+  list.append(...sorted.map(([start, , text]) => new Option(`${text}, ${Number(sourceTime(start)).toFixed(1)} s`)));
+  // Typing and the arrow keys choose as they go, so then the list must keep the focus.
+  let isTyped = false;
+  list.onkeydown = ({ key }) => { isTyped = key !== "Enter"; };
+  list.onpointerdown = () => { isTyped = false; };
+  list.onblur = () => { list.selectedIndex = 0; };
   list.onchange = () => {
+    if (!list.selectedIndex) return;
     const [start, end] = sorted[list.selectedIndex - 1];
-    list.selectedIndex = 0;
-    list.blur();
+    if (!isTyped) list.blur();
     select({ start, end });
     lookAround(frame / rate, 3 * (end - start));
   };

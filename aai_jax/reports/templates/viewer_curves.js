@@ -22,11 +22,11 @@ function drawCurve(canvas, { lines, range: [least, most] }, view, frameRate) {
 
 const valueOf = (curve, line, frame) => curve.lines[line]?.[frame]?.toFixed(curve.decimals);
 
-function describeCurve(curve, frame) {
-  const text = (line) => valueOf(curve, line, frame) ?? "–";
-  const real = curve.lines.real ? `real ${text("real")} · ` : "";
+function describeCurve(curve, frame, isBrief) {
+  const text = (line) => (isBrief || line === "low" || line === "high" ? "" : `${line} `) + (valueOf(curve, line, frame) ?? "–");
+  const real = curve.lines.real ? `${text("real")} · ` : "";
   const interval = curve.lines.low ? ` (${text("low")} to ${text("high")})` : "";
-  return `${real}predicted ${text("predicted")}${interval}`;
+  return `${real}${text("predicted")}${interval}`;
 }
 
 // Pairs of a name and a value, with the names of the table that `predict` writes.

@@ -32,8 +32,21 @@ function mapProjection(canvas, data) {
     const values = [...usual, ...data.vowels.map((vowel) => vowel[1 + axis])].sort((a, b) => a - b);
     return { middle: (values[0] + values.at(-1)) / 2, span: values.at(-1) - values[0] };
   });
-  const scale = (0.75 * canvas.width) / Math.max(x.span, y.span, 1), half = canvas.width / 2;
+  const scale = (0.66 * canvas.width) / Math.max(x.span, y.span, 1), half = canvas.width / 2;
   return (code) => [code[0] - x.middle, y.middle - code[1]].map((away) => half + clamp(away * scale, -half, half));
+}
+
+// Each name at its place, or as near above or below it as leaves the earlier ones readable.
+function drawVowels(pen, vowels, place) {
+  const taken = [], height = 27;
+  for (const [name, ...code] of vowels) {
+    const [x, home] = place(code), width = pen.measureText(name).width + 4;
+    const isFree = (y) => taken.every((it) => Math.abs(it.y - y) >= height || 2 * Math.abs(it.x - x) >= it.width + width);
+    const tries = Array.from({ length: 40 }, (_, n) => home + (-1) ** n * Math.ceil(n / 2) * 4);
+    const y = tries.find(isFree) ?? home;
+    taken.push({ x, y, width });
+    pen.fillText(name, x, y);
+  }
 }
 
 function drawMap(canvas, data, place, frame) {
@@ -44,8 +57,8 @@ function drawMap(canvas, data, place, frame) {
   const edges = { high: [side / 2, 20], low: [side / 2, side - 20], front: [40, side / 2], back: [side - 40, side / 2] };
   for (const [word, at] of Object.entries(edges)) pen.fillText(word, ...at);
   pen.fillStyle = "#1c2430";
-  pen.font = "bold 30px system-ui";
-  for (const [name, ...code] of data.vowels) pen.fillText(name, ...place(code));
+  pen.font = "bold 28px system-ui";
+  drawVowels(pen, data.vowels, place);
   for (const panel of data.panels) {
     const trail = panel.codes.slice(Math.max(0, frame - Math.round(0.3 * data.frameRate)), frame + 1);
     const points = trail.filter(known).map(place);

@@ -17,6 +17,9 @@ function drawTier(row, labels, view) {
     const label = Object.assign(document.createElement("span"), { textContent: text, title: text });
     return placed(label, view, Math.max(start, view.start), Math.min(end, view.end));
   }));
+  // A clipped label would read as another, such as "the" for "they".
+  const clipped = [...row.children].filter((label) => label.scrollWidth > label.clientWidth);
+  for (const label of clipped) label.textContent = "";
 }
 
 // The ticks are round times of the source recording, in which the page's sound begins at `offset`.

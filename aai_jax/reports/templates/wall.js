@@ -122,7 +122,7 @@ save.addEventListener("click", () => {
   const rows = allPoints().map(({ part, at }) => [...at.map((value) => value.toFixed(2)), part]);
   const link = document.createElement("a");
   link.href = `data:text/csv,${encodeURIComponent(["x,y,part", ...rows, ""].join("\n"))}`;
-  link.download = "wall.csv";
+  link.download = save.dataset.name;
   link.click();
 });
 load.addEventListener("change", async () => {

@@ -12,7 +12,7 @@ function placeFor(at, points) {
   return added.lastIndexOf(Math.min(...added));
 }
 
-// The indices of the points at the first hairpin or crossing, if there is one.
+// The indices of the points at the first hairpin, crossing or closed loop, if there is one.
 function findTangle(points) {
   const side = (a, b, p) => (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0]);
   const straddles = (a, b, c, d) => side(a, b, c) * side(a, b, d) < 0;
@@ -25,7 +25,8 @@ function findTangle(points) {
       if (straddles(b, c, p, q) && straddles(p, q, b, c)) return [j - 1, j, i - 1, i];
     }
   }
-  return [];
+  const length = points.slice(1).reduce((sum, point, i) => sum + distance(point, points[i]), 0);
+  return length && distance(points[0], points.at(-1)) < 0.15 * length ? [0, points.length - 1] : [];
 }
 
 // Reads a table of x, y and perhaps part. The header is optional if it has only x and y.
