@@ -43,9 +43,9 @@ def read_contours(path: Path, rows: Table | None = None, hints: Hints = NO_HINTS
             return found
         rows = rows.rows(np.isin(rows.cells.index, table.cells.index))  # EdgeTrak's, with a header.
     numbers = rows.without_header()
-    if numbers is not None and (found := _as_edgetrak(numbers)):
+    if numbers is not None and (columns := _as_edgetrak(numbers)):
         tell(str(path), "each pair of columns is a contour, as in EdgeTrak")
-        return found
+        return columns
     if numbers is None and len(rows.columns) > aaa.FAN_COLUMNS:
         return aaa.read_fan(rows)
     raise InputError(
