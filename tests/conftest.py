@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+# Its import closes every log handler. Any later, that would close a stream that pytest reads.
+import submitit  # noqa: F401
+
 ROOT = Path(__file__).parents[1]
 
 # Tests compile many small programs and run each briefly, so the compiler should be quick.

@@ -3,9 +3,6 @@ import textwrap
 
 import pytest
 
-# Its import closes every log handler. Under capsys, that would close the stream that pytest reads.
-import submitit  # noqa: F401
-
 from aai_jax import phantom
 from aai_jax.formats.audio import write_wav
 from aai_jax.formats.listing import SIMULATED_MARKER
