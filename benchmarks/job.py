@@ -132,7 +132,7 @@ def cold(scratch: Path) -> Iterator[Row]:
     for run in ("lstm", "demo"):
         words = "predict", f"--workdir={scratch / run}", f"--out={scratch}/out.mp4", "--overwrite"
         yield [f"predict, {run}, 3 s", *quickest(*words, scratch / "3 s.wav")]
-        yield [f"predict, {run}, an hour", *command(*words, scratch / "an hour.wav")]
+        yield [f"predict, {run}, an hour", *command(*words, "--true_size", scratch / "an hour.wav")]
 
 
 def large(scratch: Path) -> Iterator[Row]:

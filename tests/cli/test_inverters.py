@@ -43,6 +43,7 @@ def test_repair_wins_back_what_offsets_cost_and_leaves_the_files_alone(cli, corp
     assert (damaged / "train/a.wav").read_bytes() == sound
 
 
+@pytest.mark.slow
 def test_millimetres_and_pictures_come_from_the_repaired_test_data(tmp_path):
     *train, valid, test = (phantom.recording(index, 8) for index in range(5))
     config = small.ridge()

@@ -113,6 +113,7 @@ def test_a_real_pause_alone_is_predicted_better_than_by_the_still_frame(syllable
     assert r2(model, model.predict(pause.audio, 20_000), pause) > 0
 
 
+@pytest.mark.slow
 def test_the_ridge_survives_narrow_sound(syllables, ridge, tmp_path):
     def narrow(each):
         stored = np.round(soxr.resample(each.audio, 20_000, 11_025) * 32768) / 32768

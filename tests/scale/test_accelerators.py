@@ -67,6 +67,7 @@ def test_the_features_lower():
     assert lowered(mgc._analyse, np.zeros((1024, 513), np.float32)).platforms == PLATFORMS
 
 
+@pytest.mark.slow
 def test_larger_blocks_and_whole_epochs_change_no_result(as_accelerator):
     config = with_settings(small.config(), {"model.matmul_dtype": "float32"})
     recording = small.recording(0)

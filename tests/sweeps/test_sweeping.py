@@ -91,6 +91,7 @@ def test_the_page_shows_the_paired_interval_and_what_it_is_over(own, page):
         assert Path(link).is_file()
 
 
+@pytest.mark.slow
 def test_a_users_model_loads_predicts_and_is_scored_in_a_new_process(
     own, run_py, two_speakers, tmp_path
 ):

@@ -57,6 +57,7 @@ def test_learnt_measures_beat_tracing_and_follow_the_true_lips(run):
     assert np.corrcoef(lips, np.interp(times, range(800), true.frames[:, 0]))[0, 1] > 0.65
 
 
+@pytest.mark.slow
 def test_a_wall_that_is_added_later_leaves_the_image_model_and_test_data_reaches_nothing(
     run, tmp_path
 ):
@@ -68,6 +69,7 @@ def test_a_wall_that_is_added_later_leaves_the_image_model_and_test_data_reaches
     small.assert_same(later.model.measures.intervals, run.model.measures.intervals)
 
 
+@pytest.mark.slow
 def test_the_same_wall_trains_no_more_and_another_starts_afresh(run, tmp_path):
     folder = shutil.copytree(run, tmp_path / "run")
     before = small.contents(folder / "checkpoints" / "measures")

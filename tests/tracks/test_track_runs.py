@@ -103,6 +103,7 @@ def test_the_report_and_the_viewer_show_the_values(run, cli, speech, page):
     assert page.locator(".curve p span").first.inner_text().startswith("predicted")
 
 
+@pytest.mark.slow
 def test_a_ridge_and_a_loss_of_ones_own_learn_around_gaps_and_share_a_table(run, tmp_path):
     ridge = aai_jax.train(small.ridge(), tmp_path / "ridge", data=corpus(), report=False)
     own = aai_jax.train(
@@ -114,6 +115,7 @@ def test_a_ridge_and_a_loss_of_ones_own_learn_around_gaps_and_share_a_table(run,
     assert "PCC" in text and f"{ridge.scores['test']['pcc']:.3f}" in text
 
 
+@pytest.mark.slow
 def test_speakers_with_other_sensors_and_rates_start_from_a_run_and_share_it(run, tmp_path):
     def of_woman(index):
         own = take(index, "woman").with_channels(CHANNELS[:2])
@@ -131,6 +133,7 @@ def test_speakers_with_other_sensors_and_rates_start_from_a_run_and_share_it(run
     assert "2 channels at 50.0" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_sweep_of_tracks_has_its_own_columns(cli, tmp_path):
     (tmp_path / "sweep.py").write_text(SWEEP)
     cli("sweep", f"--config={tmp_path / 'sweep.py'}", f"--workdir={tmp_path / 'sweep'}")

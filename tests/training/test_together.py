@@ -75,6 +75,7 @@ def test_a_stack_resumes_each_trial_from_its_own_epoch(training, stacked, tmp_pa
         assert_close(record(ours), record(whole))
 
 
+@pytest.mark.slow
 def test_members_and_folds_under_vmap_equal_those_in_turn(training, tmp_path, monkeypatch):
     ensemble = {"model.members": 2, "train.folds": 2, "train.max_epochs": 2, "loss.ssim": 0.0}
     ensemble["model.noise"] = 0.0  # The two forms draw different random numbers.
