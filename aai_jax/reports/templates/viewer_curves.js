@@ -23,7 +23,8 @@ function drawCurve(canvas, { lines, range: [least, most] }, view, frameRate) {
 const valueOf = (curve, line, frame) => curve.lines[line]?.[frame]?.toFixed(curve.decimals);
 
 function describeCurve(curve, frame, isBrief) {
-  const text = (line) => (isBrief || line === "low" || line === "high" ? "" : `${line} `) + (valueOf(curve, line, frame) ?? "–");
+  const names = isBrief ? {} : { real: `${document.getElementById("viewer").dataset.real} `, predicted: "predicted " };
+  const text = (line) => (names[line] ?? "") + (valueOf(curve, line, frame) ?? "–");
   const real = curve.lines.real ? `${text("real")} · ` : "";
   const interval = curve.lines.low ? ` (${text("low")} to ${text("high")})` : "";
   return `${real}${text("predicted")}${interval}`;
