@@ -3,7 +3,11 @@
 import contextlib
 import http.server
 import io
+import signal
+import subprocess
+import sys
 import threading
+import time
 import zipfile
 
 import numpy as np
@@ -59,6 +63,25 @@ def test_a_broken_download_goes_on_from_where_it_stopped(server, stalls, monkeyp
     assert usc_timit.download().read_bytes() == server.content
     assert server.starts[-1] == 2**21
     assert [it.name for it in usc_timit.manual_dir().glob("[!.]*")] == [usc_timit.ZIP_NAME]
+
+
+def test_ctrl_c_ends_a_stalled_download_and_keeps_what_came(server):
+    server.stop, server.stalls = 2**21, True
+    program = (
+        "import signal; from tfds_builders import usc_timit; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "  # A background job ignores it.
+        f"usc_timit.URL = {usc_timit.URL!r}; usc_timit.download()"
+    )
+    with subprocess.Popen([sys.executable, "-c", program]) as process:
+        # The last bytes may wait in a buffer.
+        while sum(it.stat().st_size for it in usc_timit.manual_dir().glob("*")) < 2**20:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(usc_timit.TIMEOUT / 2) == -signal.SIGINT
+    server.stop, server.stalls = None, False
+    assert usc_timit.download().read_bytes() == server.content
+    assert server.starts[-1] >= 2**20
 
 
 def test_an_error_page_is_not_kept_as_the_corpus(server):
