@@ -14,7 +14,6 @@ from aai_jax.data.recording import USUAL_LENGTH_GAP, Phone
 from aai_jax.data.waveforms import SAMPLE_RATE, Audio
 from aai_jax.errors import InputError
 from aai_jax.formats import enlarging
-from aai_jax.formats.alignments import read_phones
 from aai_jax.formats.audio import read_audio
 from aai_jax.formats.files import write_npy_blocks
 from aai_jax.formats.labels_beside import labels_beside
@@ -120,6 +119,8 @@ class Predictor:
         labels, tier = self.options.labels or labels_beside(source), self.options.tier
         if not labels:
             return ()
+        from aai_jax.formats.alignments import read_phones  # It loads pandas, which is slow.
+
         try:
             seconds = len(audio) / SAMPLE_RATE
             phones = read_phones(str(labels), labels.read_bytes(), tier, seconds)
