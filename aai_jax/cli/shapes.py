@@ -6,7 +6,6 @@ from pathlib import Path
 
 from aai_jax.cli import arguments
 from aai_jax.jobs import shapes
-from aai_jax.jobs.shell import command_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +56,7 @@ def main(args: argparse.Namespace) -> None:
     )
     if args.wall is not None:
         return shapes.trace_files(args.videos, args.wall, args.out, options)
-    page, step = shapes.write_wall_page(args.videos, args.out, options, command_line)
+    page, step = shapes.write_wall_page(args.videos, args.out, options)
     lines = [f"No --wall yet. Open {page}, click the wall, and save it as {step.wall_file}."]
     if None in step.numbers.values():
         lines.append("The page then gives the command that traces the tongue.")

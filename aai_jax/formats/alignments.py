@@ -115,11 +115,10 @@ def _parse_lab(name: str, lines: list[str]) -> list[Phone]:
     return phones[1:]
 
 
-def _in_seconds(name: str, phones: list[Phone], usual_rate: int, seconds: float) -> list[Phone]:
+def _in_seconds(name: str, phones: list[Phone], rate: int, seconds: float) -> list[Phone]:
     """Other programs write these formats in seconds, or count samples at another rate."""
     if not (last := max((phone.end for phone in phones), default=0)):
         return []
-    rate = usual_rate
     fitting = [it for it in (rate, *_OTHER_RATES) if abs(last / it - seconds) < 0.03 * seconds]
     if fitting and fitting[0] != rate:
         rate = fitting[0]

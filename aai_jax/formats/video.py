@@ -26,6 +26,7 @@ class Video(NamedTuple):
     start: float  # Seconds by which the first frame follows the start of the file's sound.
     mm_per_pixel: float = 0.0  # 0 unless the file states it.
     aspect: float = 1.0  # The width of the file's own pixels over their height.
+    comment: str = ""
 
 
 def read_video(source: Source) -> Video:
@@ -80,7 +81,7 @@ def decode_video(source: Source) -> Video:
     if image.shape[1] != view.size[1] and view.aspect != 1:
         shown = f"{image.shape[1]}x{image.shape[0]}"
         tell(name, f"its pixels are not square, so it is read as {shown}, as a player shows it")
-    return Video(frames, rate, start, aspect=view.aspect)
+    return Video(frames, rate, start, aspect=view.aspect, comment=comment)
 
 
 class _View:

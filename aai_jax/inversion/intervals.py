@@ -48,8 +48,8 @@ class Estimate(NamedTuple):
             for side, values in (("low", self.low), ("high", self.high))
         }
 
-    def part(self, frames: slice = slice(None), channels: slice = slice(None)) -> "Estimate":
-        return Estimate(self.channels[channels], *(each[frames, channels] for each in self[1:]))
+    def part(self, frames: slice) -> "Estimate":
+        return Estimate(self.channels, *(each[frames] for each in self[1:]))
 
 
 class Errors(NamedTuple):

@@ -76,7 +76,7 @@ def _read_pair(path_a: Path, path_b: Path, trim: bool) -> tuple[Frames, Frames]:
 
 
 def _read(path: Path) -> tuple[Frames, float]:
-    video, _ = read_frames(path)
+    video = read_frames(path)
     frames, kind = video.frames, video.frames.dtype.newbyteorder("=")
     is_known = frames.max() <= 1 if kind.kind == "f" else kind in (np.uint8, np.uint16, np.int16)
     if not (is_known and frames.min() >= 0):

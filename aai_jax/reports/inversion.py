@@ -12,7 +12,7 @@ from aai_jax.inversion.audit import Finding
 from aai_jax.inversion.example import Example
 from aai_jax.inversion.stored import describe_speaker
 from aai_jax.inversion.verdicts import baseline_name
-from aai_jax.reports import audit, track_figures
+from aai_jax.reports import audit_advice, track_figures
 from aai_jax.reports import inversion_figures as figures
 from aai_jax.reports.pages import data_url
 from aai_jax.reports.panels import side_by_side
@@ -45,7 +45,7 @@ def write_report(page: RunPage, findings: Sequence[Finding], shown: Showcase | N
         plots,
         with_pdfs=bool(shown),
         speaker=describe_speaker(run.facts),
-        check=audit.summarise(findings),
+        check=audit_advice.summarise(findings),
         findings=findings,
         repaired=run.config.data.repair,
         **player,

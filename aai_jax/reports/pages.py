@@ -27,6 +27,12 @@ def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
+def better(score: str) -> str:
+    """Which way is better, for a key such as "nmse" or "test.nmse"."""
+    ways = {"nmse": "lower", "rmse": "lower", "rmse_mm": "lower", "coverage": "near 0.8"}
+    return ways.get(score.rpartition(".")[2], "higher")
+
+
 @functools.cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -37,7 +43,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
-    environment.globals.update(consonants=closures)
+    environment.globals.update(consonants=closures, better=better)
     return environment
 
 

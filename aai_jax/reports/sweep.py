@@ -12,7 +12,8 @@ from aai_jax.inversion.example import Example
 from aai_jax.reports import inversion_figures, sweep_figures, sweep_new_speaker
 from aai_jax.reports.pages import write_page
 from aai_jax.reports.style import COLOURS, publish
-from aai_jax.reports.sweep_tables import Comparison, kind_of
+from aai_jax.reports.sweep_scores import kind_of
+from aai_jax.reports.sweep_tables import Comparison
 from aai_jax.sweeps import published, statistics
 from aai_jax.sweeps.results import Result
 from aai_jax.training.runs import RunFolder

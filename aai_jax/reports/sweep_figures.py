@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from aai_jax.reports.pages import better
 from aai_jax.reports.style import COLOURS, GREY, PAGE_WIDTH, styled
-from aai_jax.reports.sweep_tables import ShownScores, better
+from aai_jax.reports.sweep_scores import ShownScores
 from aai_jax.sweeps.statistics import Difference, Summary
 
 

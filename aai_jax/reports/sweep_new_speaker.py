@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aai_jax.reports.style import COLOURS, PAGE_WIDTH, styled
-from aai_jax.reports.sweep_tables import TASKS, Cell, Comparison, Table, kind_of
+from aai_jax.reports.sweep_scores import TASKS, kind_of
+from aai_jax.reports.sweep_tables import Comparison
+from aai_jax.reports.tables import Cell, Table
 from aai_jax.sweeps import new_speaker, statistics
 from aai_jax.sweeps.new_speaker import ADAPTED, ALONE, Point
 from aai_jax.sweeps.results import Result

@@ -1,85 +1,20 @@
-"""A sweep's tables, as cells of text that suit the page, the terminal and LaTeX."""
+"""A sweep's results as tables: mean scores, differences, and the paper's layout."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from aai_jax.inversion import track_scores
-from aai_jax.inversion.scoring import SCORE_NAMES
 from aai_jax.reports.inversion_figures import MEAN_FRAME
+from aai_jax.reports.pages import better
+from aai_jax.reports.sweep_scores import TASKS, ShownScores, kind_of
 from aai_jax.reports.sweep_verdict import verdict
+from aai_jax.reports.tables import Cell, Table
 from aai_jax.sweeps import published, ranking, statistics
-from aai_jax.sweeps.ranking import Criterion
 from aai_jax.sweeps.results import Result
 from aai_jax.sweeps.statistics import Difference, Estimate, Summary, group_by
 
-
-class ShownScores(NamedTuple):
-    """Which scores to show and to plot, and the part of `metrics.json` that they must beat.
-
-    Rows are ordered by the first score.
-    """
-
-    scores: dict[str, str]
-    plotted: tuple[str, str]
-    baseline: str
-    baseline_name: str
-
-    @property
-    def criterion(self) -> Criterion:
-        score = next(iter(self.scores))
-        return Criterion(score, better(score) == "higher")
-
-    @property
-    def can_choose(self) -> bool:
-        """A winner is never chosen on the test set."""
-        return self.criterion.score.startswith("valid.")
-
-    @property
-    def better(self) -> list[str]:
-        return list(map(better, self.scores))
-
-    def of_baseline(self, score: str) -> str:
-        """The key of the baseline's score on the same set."""
-        part, _, name = score.partition(".")
-        return f"{self.baseline}.{name}" if part == "test" else f"{part}_{self.baseline}.{name}"
-
-
-def _on_test(names: dict[str, str]) -> dict[str, str]:
-    in_order = sorted(names, key=lambda key: not key.startswith("r2"))
-    return {f"test.{key}": "test r²" if key == "r2" else names[key] for key in in_order}
-
-
-def better(score: str) -> str:
-    ways = {"nmse": "lower", "rmse": "lower", "rmse_mm": "lower", "coverage": "near 0.8"}
-    return ways.get(score.partition(".")[2], "higher")
-
-
-_VALID_R2 = {"valid.r2": "validation r²"}
-TASKS = {
-    "inversion": ShownScores(
-        _VALID_R2 | _on_test(SCORE_NAMES) | {"valid.nmse": "validation NMSE"},
-        ("valid.r2", "test.r2"),
-        "mean_frame",
-        MEAN_FRAME,
-    ),
-    "tracks": ShownScores(
-        _VALID_R2 | _on_test(track_scores.SCORE_NAMES),
-        ("valid.r2", "test.pcc"),
-        "mean_frame",
-        "training mean",
-    ),
-    "tongue": ShownScores(
-        {"test.rmse_mm": "RMSE, mm", "test.pcc": "PCC", "test.silhouette": "silhouette"},
-        ("test.rmse_mm", "test.pcc"),
-        "pca",
-        "PCA",
-    ),
-}
 _PAPER_TABLES = {
     "valid.nmse": "Table 1: NMSE on the validation set",
     "test.nmse": "Table 1: NMSE on the test set",
@@ -87,55 +22,6 @@ _PAPER_TABLES = {
     "test.cw_ssim": "Table 2: CW-SSIM on the test set",
     "test.cw_ssim_ricker": "Table 2: CW-SSIM (Ricker) on the test set",
 }
-
-_ARROWS = {"higher": r" $\uparrow$", "lower": r" $\downarrow$"}
-_LATEX = str.maketrans(
-    {symbol: rf"\{symbol}" for symbol in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "²": "$^2$", "–": "--"}
-    | {"[": "{[}", "*": "{*}"}  # At the start of a row, these would belong to the line break.
-)
-
-
-class Cell(NamedTuple):
-    text: str
-    aside: str = ""
-    strong: bool = False
-    runs: Sequence[Result] = ()  # The page links to these.
-
-
-class Table(NamedTuple):
-    """The first `labels` columns hold words, and the others numbers."""
-
-    title: str
-    header: list[str]
-    rows: list[list[Cell]]
-    labels: int
-    better: Sequence[str] = ()  # For each column of numbers, if they are not all one score.
-
-    def as_text(self) -> str:
-        lines = [self.header, *([f"{c.text} {c.aside}".strip() for c in row] for row in self.rows)]
-        if self.better:
-            lines.insert(1, [*[""] * (self.labels - 1), "better:", *self.better])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join([self.title, *padded])
-
-    def as_latex(self) -> str:
-        """A `table` that needs no package."""
-
-        def cell(each: Cell) -> str:
-            text = rf"\textbf{{{_latex(each.text)}}}" if each.strong else _latex(each.text)
-            return f"{text} {_latex(each.aside)}".strip()
-
-        arrows = [*[""] * self.labels, *(_ARROWS.get(way, "") for way in self.better)]
-        names = itertools.zip_longest(map(_latex, self.header), arrows, fillvalue="")
-        header = " & ".join(name + arrow for name, arrow in names)
-        rows = [" & ".join(map(cell, row)) + r" \\" for row in self.rows]
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{_latex(self.title)}}}"]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header + r" \\", r"\hline", *rows]
-        return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -232,11 +118,6 @@ class Comparison:
         return notes
 
 
-def kind_of(results: Sequence[Result]) -> str:
-    """Only a finished run shows whether it learnt tracks."""
-    return next((each for each in results if each.scores), results[0]).kind
-
-
 def scores_table(
     summaries: Sequence[Summary], task: ShownScores, best: Collection[tuple[str, str]]
 ) -> Table:
@@ -310,10 +191,6 @@ def _means(speaker: Sequence[Summary], variants: Sequence[str], score: str) -> l
     baseline = TASKS["inversion"].of_baseline(score)
     still = next((each.estimate(baseline).mean for each in speaker if each.done), math.nan)
     return [*(means.get(name, math.nan) for name in variants), still]
-
-
-def _latex(text: str) -> str:
-    return text.translate(_LATEX)
 
 
 def _spread(estimate: Estimate, score: str) -> Cell:

@@ -49,7 +49,7 @@ def group(**fields):
 
 @pytest.mark.parametrize("suffix", [".dcm", ".IMA", ""])
 def test_a_series_gives_its_frames_rate_and_pixel_size(tmp_path, suffix):
-    video, _ = read_frames(save_series(tmp_path / "take", suffix=suffix))
+    video = read_frames(save_series(tmp_path / "take", suffix=suffix))
     np.testing.assert_array_equal(video.frames, FRAMES)
     assert (video.frame_rate, video.mm_per_pixel) == (pytest.approx(25), 2.9)
 
@@ -66,7 +66,7 @@ def test_one_file_may_hold_the_film(tmp_path):
         ],
     )
     for path, rate, size in ((cine, 50, 0), (enhanced, 25, 2)):
-        video, _ = read_frames(path)
+        video = read_frames(path)
         np.testing.assert_allclose(video.frames.astype(int), FRAMES, atol=3)
         assert (video.frame_rate, video.mm_per_pixel) == (pytest.approx(rate), size)
 

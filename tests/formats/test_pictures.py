@@ -75,7 +75,7 @@ def test_sixteen_bits_keep_their_grey_levels_whatever_part_is_used(tmp_path, gai
     frames[:, 0, 0] = 255
     path = save_exactly(tmp_path / "a.mkv", frames * np.uint16(gain), "gray16le")
     np.testing.assert_array_equal(read_video(path).frames, frames)
-    np.testing.assert_array_equal(read_frames(path)[0].frames, frames * np.uint16(gain))
+    np.testing.assert_array_equal(read_frames(path).frames, frames * np.uint16(gain))
 
 
 def test_scanner_values_are_compared_on_their_own_scale(tmp_path):

@@ -16,6 +16,7 @@ from aai_jax.jobs.shapes.inputs import (
     plan_tables,
     question_frame_rate,
 )
+from aai_jax.jobs.shell import command_line
 from aai_jax.reports import wall_page
 
 _KNOWN_PIXELS: dict[tuple[int, ...], tuple[str, float]] = {
@@ -25,9 +26,8 @@ _KNOWN_PIXELS: dict[tuple[int, ...], tuple[str, float]] = {
 
 
 def write_wall_page(
-    videos: list[Path], out: Path | None, options: Options, command_line: Callable[..., str]
+    videos: list[Path], out: Path | None, options: Options
 ) -> tuple[Path, wall_page.NextStep]:
-    """Writes the page for clicking a wall. `command_line` turns words into a shell's command."""
     check_options(videos, options)
     first, near = videos[0], partners_of(videos[0])
     table = out or Path(f"{first.stem}.csv" if len(videos) == 1 else "shapes")

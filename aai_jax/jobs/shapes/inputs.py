@@ -49,7 +49,7 @@ def check_options(videos: list[Path], options: Options) -> None:
     if options.overlay and options.overlay.suffix.lower() not in WRITABLE_SUFFIXES:
         raise InputError(f"--overlay must end in one of {', '.join(WRITABLE_SUFFIXES)}")
     parts = [it for it in videos if it.is_file() and it.suffix and may_be_dicom(it)]
-    if parts[1:] and len(read_frames(parts[0])[0].frames) == 1:
+    if parts[1:] and len(read_frames(parts[0]).frames) == 1:
         raise InputError(f"these are single DICOM images; name their folder, {parts[0].parent}")
     for path in videos:
         if not path.exists():
@@ -72,8 +72,9 @@ def plan_tables(videos: list[Path], out: Path | None) -> dict[Path, Path]:
 
 def open_video(path: Path, frame_rate: float | None) -> tuple[Video, bool]:
     """The frames, and whether they were predicted. Their rate is 0 if nothing says it."""
-    video, comment = read_frames(path)
-    return video._replace(frame_rate=frame_rate or video.frame_rate), comment.startswith(PREDICTED)
+    video = read_frames(path)
+    is_predicted = video.comment.startswith(PREDICTED)
+    return video._replace(frame_rate=frame_rate or video.frame_rate), is_predicted
 
 
 def partners_of(video: Path) -> Partners:
